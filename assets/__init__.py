@@ -1,0 +1,1 @@
+"""The way in: fetch, read, validate, publish. graph.py wires the stages into Dagster."""

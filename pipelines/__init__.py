@@ -1,0 +1,1 @@
+"""What people run: Dagster definitions, schedules, sensors and the command line."""

@@ -1,0 +1,32 @@
+"""perflake: a versioned lakehouse of LLM inference performance."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from datetime import date
+
+    from duckdb import DuckDBPyConnection
+
+__version__ = "0.1.0"
+__all__ = ["__version__", "open"]
+
+# Both libraries report usage unless told otherwise, and read these when they are imported.
+os.environ["GX_ANALYTICS_ENABLED"] = "false"
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+def open(
+    lake: str | os.PathLike[str] | None = None, at: int | str | date | None = None
+) -> DuckDBPyConnection:
+    """Open a read-only DuckDB connection to a lake.
+
+    `lake` defaults to `$PERFLAKE_LAKE`, then `./lake`. `at` is a release number, a tag or a date,
+    and defaults to the newest release. The connection stays on its release until it is closed.
+    """
+    from perflake.warehouse.store.connect import connect
+    from perflake.warehouse.store.lake import Lake
+
+    return connect(Lake.open(lake), at)

@@ -1,0 +1,1 @@
+"""Checks on rows (pandera), on physics and neighbours, and on whole releases."""

@@ -1,0 +1,1 @@
+"""Ops, metrics, hardware, names and relations, each declared once."""

@@ -1,0 +1,106 @@
+"""What an op is: one kind of kernel table, and the relation that follows from its declaration."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from perflake.warehouse.catalog import relation as common
+from perflake.warehouse.catalog.costs import Cost
+from perflake.warehouse.catalog.kernel_columns import DTYPE_COLUMNS, KERNEL_COLUMNS, MEASURE_COLUMNS
+from perflake.warehouse.catalog.relation import Column, Relation, real, text
+
+TARGET = ("hardware", "framework", "framework_version")
+
+_LEADING = (
+    replace(common.DATASET_ID, derives_from=TARGET),
+    replace(common.HARDWARE, required=True),
+    replace(common.FRAMEWORK, required=True),
+    common.FRAMEWORK_VERSION,
+    text("op_name", "The operation within this kind of table, as the source names it."),
+    text("kernel_source", "The kernel implementation, as the source names it."),
+)
+_LATENCY = real("latency_ms", "Time of one kernel call.", "ms", required=True, minimum=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    description: str
+    shape: tuple[str, ...]
+    """The columns that every table of this kind has."""
+    axis: str | None = None
+    """The column along which time grows smoothly. Neighbours and holes are sought along it."""
+    optional: tuple[str, ...] = ()
+    cost: Cost | None = None
+    op_names: tuple[str, ...] = ()
+    """Values of `op_name` that mean this kind, besides its own name."""
+    latency_from: dict[str, str] = field(default_factory=lambda: {"latency": "ms"})
+    """The source's columns that add up to `latency_ms`, with their units."""
+    tied_to_axis: tuple[str, ...] = ()
+    """Columns that follow from the axis, and so do not tell two series apart."""
+    may_be_zero: bool = False
+    """Whether the latency is a difference of two timings."""
+
+    @property
+    def table(self) -> str:
+        return f"kernels.{self.name}"
+
+    @property
+    def upstream_columns(self) -> tuple[str, ...]:
+        return self.shape + self.optional
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The columns that say what was run, as opposed to what was measured."""
+        return tuple(name for name in self.upstream_columns if name not in MEASURE_COLUMNS)
+
+    @property
+    def dtype_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.upstream_columns if name in DTYPE_COLUMNS)
+
+    @cached_property
+    def relation(self) -> Relation:
+        own = (
+            replace(KERNEL_COLUMNS[name], required=name in self.shape)
+            for name in self.upstream_columns
+        )
+        reported = (
+            text(f"reported_{name}", f"{name} as the source wrote it.", derives_from=(name,))
+            for name in self.dtype_columns
+        )
+        flags = replace(common.FLAGS, derives_from=("hardware", *self.key, "latency_ms"))
+        return Relation(
+            self.table,
+            self.description,
+            (
+                *(*_LEADING, *own, _LATENCY, *self._rates(), flags),
+                *(*reported, common.FILE_ID, common.SOURCE_ROW),
+            ),
+            derives_from=("lineage.files", *(("catalog.hardware",) if self.cost else ())),
+        )
+
+    def _rates(self) -> tuple[Column, ...]:
+        if self.cost is None:
+            return ()
+        flops = () if self.cost.flops is None else self.cost.flops.meta.root_names()
+        traffic = self.cost.bytes.meta.root_names()
+        bus = "link_gb_s" if self.cost.over_link else "bandwidth_gb_s"
+        peaks = (bus, *(f"{peak}_tflops" for peak in ("bf16", "fp8", "fp4", "int8") if flops))
+
+        def inputs(*names: str) -> tuple[str, ...]:
+            return tuple(dict.fromkeys((*names, "latency_ms")))
+
+        return (
+            real("tflops", "Useful arithmetic per second.", "TFLOP/s", derives_from=inputs(*flops)),
+            real(
+                "gbytes_per_s",
+                "Unavoidable traffic per second.",
+                "GB/s",
+                derives_from=inputs(*traffic),
+            ),
+            real(
+                "roofline_fraction",
+                "The least time that the device's peaks allow, over the measured time. Above 1 "
+                "when the data stayed in cache; NULL when a peak is unknown.",
+                derives_from=inputs(*flops, *traffic, *(f"catalog.hardware.{p}" for p in peaks)),
+            ),
+        )

@@ -1,0 +1,255 @@
+"""The tables of a release, besides the kernel tables that ops.py declares."""
+
+from dataclasses import replace
+
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.relation import (
+    DATASET_ID,
+    FILE_ID,
+    FLAGS,
+    FRAMEWORK,
+    FRAMEWORK_VERSION,
+    HARDWARE,
+    OP,
+    RUN_ID,
+    SOURCE,
+    SOURCE_ROW,
+    TIMING_METHOD,
+    Column,
+    Relation,
+    boolean,
+    integer,
+    moment,
+    real,
+    text,
+)
+
+_TARGET = (HARDWARE, FRAMEWORK, FRAMEWORK_VERSION)
+_FROM_FILES = ("lineage.files",)
+
+FILES = Relation(
+    "lineage.files",
+    "Every file behind this release. Its bytes are kept unchanged under raw/.",
+    (
+        replace(FILE_ID, description="Derived from the source, the name and the bytes."),
+        SOURCE,
+        text("name", "The file's name within its source."),
+        text("origin", "Where it was first fetched from: a path, URL, commit or package release."),
+        text("path", "Its path at the origin. Upstream's folders name hardware and framework."),
+        text("sha256", "Hash of the bytes."),
+        integer("size_bytes", "Size of the bytes.", unit="B"),
+        text("licence", "The terms it came under; NULL when unknown."),
+        text("credit", "Who made it; NULL when unknown."),
+        text("format", "The reader that recognised it."),
+        text("supplied", "Context that the user supplied for what the file leaves out, as JSON."),
+        moment("fetched_at", "When these bytes were first fetched."),
+        integer("rows_in", "Rows that the file holds: rows_loaded + rows_quarantined."),
+        integer("rows_loaded", "Rows that passed validation."),
+        integer("rows_quarantined", "Rows in quality.quarantine."),
+        text("status", "Whether it counts.", choices=("current", "withdrawn", "retracted")),
+        integer("added_in", "The release that first held it."),
+        integer("withdrawn_in", "The release in which its source stopped having it."),
+        Column("names_used", "VARCHAR[]", "The names that were looked up in the catalog for it."),
+        text("recipe", "Hash of the code and catalog entries that read it. A change rereads it."),
+    ),
+)
+
+_DATASET = (
+    replace(DATASET_ID, description="Derived from source, op, target and stated timing method."),
+    OP,
+    *_TARGET,
+    TIMING_METHOD,
+    SOURCE,
+    integer("row_count", "Rows, repeats included."),
+    integer("flagged_rows", "Rows with at least one flag."),
+    text("reported_hardware", "The device as the source wrote it."),
+    text("reported_framework", "The framework as the source wrote it."),
+    text("reported_version", "The version as the source wrote it."),
+    text("fingerprint", "Hash of the normalised rows, in any order."),
+)
+
+PIECES = Relation(
+    "lineage.pieces",
+    "Which file gives which dataset its rows: one row per file and dataset.",
+    (
+        *_DATASET,
+        FILE_ID,
+        text(
+            "status",
+            "Only current and withdrawn pieces are in the kernel tables.",
+            choices=("current", "withdrawn", "duplicate", "retracted"),
+        ),
+        text("duplicate_of", "The dataset that already holds these same rows."),
+        integer("shape_count", "Distinct shapes."),
+        integer("error_rows", "Rows with an error-level flag."),
+        real("median_latency_ms", "Median of the rows that are not zero.", "ms"),
+        text("part", "The Parquet file, in the table's folder, that holds the rows."),
+    ),
+    _FROM_FILES,
+)
+
+RETRACTIONS = Relation(
+    "lineage.retractions",
+    "What has been taken out of current answers, and why.",
+    (
+        text("id", "The dataset_id, file_id or run_id."),
+        text("kind", "What the id names.", choices=("dataset", "file", "run")),
+        text("subject", "What it is, in words."),
+        text("reason", "The reason that was given."),
+        integer("retracted_in", "The release that took it out."),
+        Column("fingerprints", "VARCHAR[]", "Its content, which stays out under any other name."),
+    ),
+)
+
+DATASETS = Relation(
+    "kernels.datasets",
+    "One op's table for one hardware, framework, version and timing method, from one source.",
+    (
+        *_DATASET,
+        text(
+            "status",
+            "A withdrawn dataset is gone from its source; its rows stay queryable.",
+            choices=("current", "withdrawn"),
+        ),
+    ),
+    (PIECES.name,),
+)
+
+RUNS = Relation(
+    "serving.runs",
+    "One row per serving run in each file, with its set-up. Its figures are in serving.metrics.",
+    (
+        replace(RUN_ID, description="Derived from the source and what it reports of the run."),
+        text("model", "The model as the source names it."),
+        HARDWARE,
+        integer("gpu_count", "Devices that served it.", minimum=1),
+        FRAMEWORK,
+        FRAMEWORK_VERSION,
+        text("precision", "Canonical number format of the weights."),
+        text("speculation", "The speculative decoding in use; NULL when none is stated."),
+        integer("input_tokens", "Prompt tokens per request.", minimum=0),
+        integer("output_tokens", "Generated tokens per request.", minimum=0),
+        integer("context_tokens", "A context length not said to be the prompt's.", minimum=0),
+        integer("concurrency", "Requests in flight.", minimum=1),
+        text("warmth", "Whether the server was warmed up.", choices=("first_run", "warm")),
+        text("prompt_cache", "Whether the prompt was seen before.", choices=("fresh", "cached")),
+        text("deployment", "Whose hardware served it.", choices=("local", "hosted")),
+        text("variant", "What sets this run apart from others of the same set-up."),
+        Column("caveats", "VARCHAR[]", "Limits that the source puts on its figures."),
+        Column("measured_on", "DATE", "The date that the source gives."),
+        FLAGS,
+        text("duplicate_of", "The run_id of the same run in another file."),
+        text("reported_hardware", "The hardware as the source wrote it."),
+        text("reported_framework", "The framework as the source wrote it."),
+        text("reported_precision", "The precision as the source wrote it."),
+        text("extra", "What the source reports beyond these columns, as a JSON object."),
+        text("fingerprint", "Hash of the normalised run; equal for the same run in two files."),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    _FROM_FILES,
+)
+
+_FIGURE = (
+    text("metric", "What was measured; see catalog.metrics.", required=True, choices=(*METRICS,)),
+    text("stat", "mean, median, p95 and so on, of the value itself; NULL when not stated."),
+    real("value", "The figure, in the metric's unit.", required=True, minimum=0),
+    text("unit", "The metric's unit.", required=True),
+)
+
+RUN_METRICS = Relation(
+    "serving.metrics",
+    "One row per figure of a serving run.",
+    (
+        RUN_ID,
+        *_FIGURE,
+        text("reported_name", "The figure's name as the source wrote it."),
+        text("reported_value", "The figure as the source wrote it."),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    (RUNS.name,),
+)
+
+CLAIMS = Relation(
+    "serving.claims",
+    "Figures from prose or unclear tables, which stay out of results. No reader proposes any yet.",
+    (
+        text("claim_id", "Derived from the source and the quote."),
+        *_FIGURE,
+        text("quote", "The words it was read from."),
+        text("status", "The review's outcome.", choices=("proposed", "accepted", "rejected")),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    _FROM_FILES,
+)
+
+_PROBLEM = (
+    text("check", "The check's name. CHECK is an SQL keyword: quote it, or write f.check."),
+    text(
+        "severity",
+        "Analyses leave out rows with an error.",
+        choices=("error", "warning", "info"),
+    ),
+    text("explanation", "What is wrong, in words."),
+)
+
+FINDINGS = Relation(
+    "quality.findings",
+    "What is suspicious about loaded data. source_row is NULL when it is about more than a row.",
+    (*_PROBLEM, DATASET_ID, RUN_ID, FILE_ID, SOURCE_ROW),
+    _FROM_FILES,
+)
+
+QUARANTINE = Relation(
+    "quality.quarantine",
+    "Input rows that were invalid and were not loaded: one row each.",
+    (*_PROBLEM, text("raw_row", "The row as the file has it."), FILE_ID, SOURCE_ROW),
+    _FROM_FILES,
+)
+
+HARDWARE_CATALOG = Relation(
+    "catalog.hardware",
+    "The devices in force for this release. Compute rates are dense. NULL means no source.",
+    (
+        replace(HARDWARE, description="Canonical device name."),
+        text("label", "The name for people."),
+        *(
+            real(f"{peak}_tflops", f"Peak {peak} rate.", "TFLOP/s")
+            for peak in ("bf16", "fp8", "fp4", "int8")
+        ),
+        real("memory_gb", "Nominal memory.", "GB"),
+        real("bandwidth_gb_s", "Peak memory bandwidth.", "GB/s"),
+        real("cache_mb", "On-chip cache.", "MB"),
+        real("link_gb_s", "Peak rate to peer GPUs, in one direction.", "GB/s"),
+        real("tdp_w", "Power limit.", "W"),
+        real("compute_headroom", "The highest credible compute peak, over the one listed."),
+        real("bandwidth_headroom", "The highest credible bandwidth, over the one listed."),
+        text("source", "Where the figures come from."),
+        text("notes", "Where sources disagree."),
+    ),
+)
+
+ALIASES = Relation(
+    "catalog.aliases",
+    "The spellings that map to each canonical name in this release.",
+    (
+        text("kind", "What is named.", choices=("hardware", "framework", "dtype")),
+        text("alias", "The spelling, in lower case, without brand, spaces or punctuation."),
+        text("name", "The canonical name."),
+    ),
+)
+
+METRIC_CATALOG = Relation(
+    "catalog.metrics",
+    "The vocabulary of serving metrics.",
+    (
+        text("metric", "The metric's name."),
+        text("unit", "Its unit."),
+        boolean("higher_is_better", "Which direction is better."),
+        text("description", "What it measures."),
+    ),
+)
+
+TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Relation)}

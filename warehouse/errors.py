@@ -1,0 +1,20 @@
+"""Errors whose message is meant for the user, and is shown without a traceback."""
+
+
+class PerflakeError(Exception):
+    """Something could not be done. The message says why, and what to do next."""
+
+
+class UsageError(PerflakeError):
+    """The request itself is wrong, whatever the lake holds."""
+
+
+class BadFile(PerflakeError):
+    """A file cannot be read safely. The caller knows its name and puts it in front."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause if line is None else f"line {line}: {cause}")
+
+
+class UnknownFormat(BadFile):
+    """No reader recognises the file: skipped inside a folder, refused when asked for by name."""

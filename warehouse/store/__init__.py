@@ -1,0 +1,1 @@
+"""Raw files by hash, Delta tables, releases, the journal and the DuckDB file."""
