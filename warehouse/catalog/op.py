@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import polars as pl
+
 from perflake.warehouse.catalog import relation as common
 from perflake.warehouse.catalog.costs import Cost
 from perflake.warehouse.catalog.kernel_columns import DTYPE_COLUMNS, KERNEL_COLUMNS, MEASURE_COLUMNS
@@ -40,6 +42,11 @@ class Op:
     may_be_zero: bool = False
     """Whether the latency is a difference of two timings."""
 
+    @classmethod
+    def undeclared(cls, name: str, columns: tuple[str, ...] = ()) -> "Op":
+        """A kind that the catalog lacks. `columns` are those of its columns that it knows."""
+        return cls(name, "A kind of table that the catalog does not describe.", (), None, columns)
+
     @property
     def table(self) -> str:
         return f"kernels.{self.name}"
@@ -52,6 +59,15 @@ class Op:
     def key(self) -> tuple[str, ...]:
         """The columns that say what was run, as opposed to what was measured."""
         return tuple(name for name in self.upstream_columns if name not in MEASURE_COLUMNS)
+
+    def key_of(self, schema: pl.Schema) -> list[str]:
+        """The columns of a frame that tell two measurements apart, undeclared ones included.
+
+        An undeclared column is taken for part of the shape unless it has fractions in it.
+        """
+        declared = self.relation.schema
+        others = (n for n, dtype in schema.items() if n not in declared and not dtype.is_float())
+        return [name for name in ("op_name", "kernel_source", *self.key, *others) if name in schema]
 
     @property
     def dtype_columns(self) -> tuple[str, ...]:

@@ -52,6 +52,7 @@ DENSE = (
         ("architecture", "num_tokens", "num_sites", "hc_mult", "hidden_size", "sinkhorn_iters"),
         axis="num_tokens",
         optional=("model",),
+        op_names=("pre", "post"),
     ),
     *(
         Op(
@@ -125,6 +126,7 @@ def _both_phases(prefix: str, what: str, shape: tuple[str, ...]) -> tuple[Op, ..
             f"The whole {what} block with its projections, {phase} phase.",
             shape,
             axis,
+            op_names=(f"{prefix}_{phase}_module_skip_indexer",),
         )
         for phase, axis in (("context", "isl"), ("generation", "step"))
     )
@@ -154,6 +156,7 @@ MODULES = (
             _MLA,
             axis="batch_size",
             optional=_OF_MODEL,
+            op_names=(f"mla_{phase}",),
         )
         for phase in ("context", "generation")
     ),
@@ -253,6 +256,7 @@ COMMUNICATION = (
         "DeepEP in its high-throughput mode. latency_ms is dispatch plus combine.",
         (*_DEEPEP, "dispatch_sms", "combine_sms", *_DEEPEP_TIMES),
         axis="num_token",
+        op_names=("normal",),
         latency_from=dict.fromkeys(_DEEPEP_TIMES, "us"),
     ),
     Op(
@@ -263,6 +267,7 @@ COMMUNICATION = (
             *("combine_avg_t_us", "combine_bandwidth_gbps"),
         ),
         axis="num_token",
+        op_names=("ll",),
         latency_from={"dispatch_avg_t_us": "us", "combine_avg_t_us": "us"},
     ),
 )

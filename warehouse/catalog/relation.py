@@ -1,7 +1,8 @@
 """How columns and relations are declared. Frame, SQL and pandera schemas all derive from these."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
@@ -36,6 +37,10 @@ class Column:
     choices: tuple[str, ...] = ()
     derives_from: tuple[str, ...] = ()
     """The columns it is computed from, as `schema.relation.column` or by bare name."""
+
+    @classmethod
+    def undeclared(cls, name: str, type: SqlType) -> "Column":
+        return cls(name, type, "A column of the source that the catalog does not describe.")
 
     @property
     def dtype(self) -> pl.DataType:
@@ -78,9 +83,15 @@ class Relation:
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
 
-    @property
+    @cached_property
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    def with_undeclared(self, columns: Iterable[Column]) -> "Relation":
+        declared = self.schema
+        return replace(
+            self, columns=(*self.columns, *(c for c in columns if c.name not in declared))
+        )
 
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame of this relation. A key that a row lacks is NULL."""

@@ -65,7 +65,7 @@ _DATASET = (
     text("reported_hardware", "The device as the source wrote it."),
     text("reported_framework", "The framework as the source wrote it."),
     text("reported_version", "The version as the source wrote it."),
-    text("fingerprint", "Hash of the normalised rows, in any order."),
+    text("fingerprint", "Hash of the op, the target and the normalised rows, in any order."),
 )
 
 PIECES = Relation(
@@ -80,6 +80,7 @@ PIECES = Relation(
             choices=("current", "withdrawn", "duplicate", "retracted"),
         ),
         text("duplicate_of", "The dataset that already holds these same rows."),
+        text("rows_hash", "Like the fingerprint, but without hardware, framework and version."),
         integer("shape_count", "Distinct shapes."),
         integer("error_rows", "Rows with an error-level flag."),
         real("median_latency_ms", "Median of the rows that are not zero.", "ms"),
@@ -250,6 +251,62 @@ METRIC_CATALOG = Relation(
         boolean("higher_is_better", "Which direction is better."),
         text("description", "What it measures."),
     ),
+)
+
+COLLECTIONS = Relation(
+    "upstream.collections",
+    "Upstream's record of how each kernel table was collected: one row per table.",
+    (
+        replace(OP, description="The kind of table; NULL for a note on the whole folder."),
+        *_TARGET,
+        text("status", "Upstream's word on whether the collection finished."),
+        integer("stated_rows", "The rows that upstream says the table has."),
+        text("collected_at", "When it was collected, as upstream wrote it."),
+        text("image", "The container image it ran in."),
+        text("collector_ref", "The revision of the collector."),
+        text("details", "All that upstream records about the table and its runtime, as JSON."),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    _FROM_FILES,
+)
+
+REUSE = Relation(
+    "upstream.reuse",
+    "Versions for which upstream reuses another version's table. perflake copies no such rows.",
+    (
+        replace(OP, description="The kind of table; NULL for a note on the whole folder."),
+        *_TARGET,
+        text("from_version", "The version that was really measured."),
+        text("reason", "Upstream's reason."),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    _FROM_FILES,
+)
+
+MODEL_CONFIGS = Relation(
+    "upstream.model_configs",
+    "Hugging Face model configurations. For a multimodal model, the sizes are the text model's.",
+    (
+        text("model", "The model's Hugging Face ID; NULL when the file does not tell."),
+        text("kind", "Which of the model's files it is.", choices=("config", "quantization")),
+        text("architecture", "The architecture class."),
+        integer("num_hidden_layers", "Layers."),
+        integer("hidden_size", "Features per token."),
+        integer("num_attention_heads", "Query heads."),
+        integer("num_key_value_heads", "Key and value heads."),
+        integer("head_dim", "Features per head, where stated."),
+        integer("intermediate_size", "Intermediate features of a dense MLP."),
+        integer("moe_intermediate_size", "Intermediate features of an expert."),
+        integer("num_experts", "Routed experts."),
+        integer("num_experts_per_tok", "Experts chosen per token."),
+        integer("vocab_size", "Tokens in the vocabulary."),
+        text("config", "The whole file, as JSON."),
+        FILE_ID,
+        SOURCE_ROW,
+    ),
+    _FROM_FILES,
 )
 
 TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Relation)}

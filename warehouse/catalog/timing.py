@@ -23,7 +23,7 @@ _KNOWN = (
 )
 
 
-def known_method(op: str, framework: str, version: str | None) -> str | None:
+def known_method(op: str, framework: str | None, version: str | None) -> str | None:
     """A dataset's timing method, such as `cuda_graph` or `cuda_graph; fp8_block: eager`."""
     for known in _KNOWN:
         if (known.op, known.framework, known.framework_version) == (op, framework, version):

@@ -1,0 +1,60 @@
+"""From a row back to the line it was read from."""
+
+from typing import Any
+
+import duckdb
+
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.store import raw
+from perflake.warehouse.store.connect import connect
+from perflake.warehouse.store.content import open_content
+from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.store.releases import At
+
+_FILE = """
+    select file_id, name, source, origin, licence, credit, sha256, supplied, status,
+        strftime(fetched_at at time zone 'UTC', '%Y-%m-%d %H:%M:%S UTC') as fetched_at,
+        added_in as release
+    from lineage.files
+    where $file in (file_id, name)
+"""
+_PROBLEMS = """
+    select format('{} ({}): {}', "check", severity, explanation)
+    from (
+        select "check", severity, explanation, file_id, source_row from quality.findings
+        union all
+        select "check", 'quarantined', explanation, file_id, source_row from quality.quarantine
+    )
+    where file_id = $file and source_row = $row
+"""
+
+
+def trace(lake: Lake, file: str, row: int, at: At = None) -> dict[str, Any]:
+    """`file` is a file_id, or a name that only one file has."""
+    with connect(lake, at) as connection:
+        about = _find(connection, file)
+        problems = connection.execute(_PROBLEMS, {"file": about["file_id"], "row": row}).fetchall()
+    content = open_content(raw.read(lake, about["sha256"]))
+    if not 1 <= row <= content.height:
+        raise PerflakeError(f"{about['name']} has rows 1 to {content.height}, so no row {row}.")
+    return {
+        "line": content.rows([row])[0],
+        "source_row": row,
+        "problems": [words for (words,) in problems],
+        **about,
+        "stored_at": str(raw.path_of(lake, about["sha256"])),
+    }
+
+
+def _find(connection: duckdb.DuckDBPyConnection, file: str) -> dict[str, Any]:
+    rows = connection.execute(_FILE, {"file": file}).fetchall()
+    if not rows:
+        raise PerflakeError(
+            f"This release has no file {file!r}; lineage.files lists those it has. For a file that "
+            "has since been replaced, name its release with --at."
+        )
+    if len(rows) > 1:
+        raise PerflakeError(
+            f"Several files are named {file!r}: {', '.join(row[0] for row in rows)}."
+        )
+    return {column[0]: value for column, value in zip(connection.description, rows[0], strict=True)}

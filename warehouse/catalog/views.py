@@ -1,0 +1,166 @@
+"""Relations that are not stored in a release: the journal, the lake's own facts, and views.
+
+A view's query is the file of its name in warehouse/sql/.
+"""
+
+from dataclasses import replace
+
+from perflake.warehouse.catalog import tables
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.relation import (
+    SOURCE,
+    Column,
+    Relation,
+    boolean,
+    integer,
+    moment,
+    real,
+    text,
+)
+
+_RELEASE = integer("release", "The release's number.")
+_DAGSTER_RUN = text("dagster_run_id", "The Dagster run behind it; NULL if there was none.")
+_ENTRY = (moment("logged_at", "When it happened."), _DAGSTER_RUN)
+
+RELEASES = Relation(
+    "lineage.releases",
+    "Every release up to this one.",
+    (
+        _RELEASE,
+        moment("created_at", "When it was published."),
+        text("message", "What it changed."),
+        Column("tags", "VARCHAR[]", "Its names."),
+        _DAGSTER_RUN,
+        boolean("expired", "Whether gc has ended its retention, so that it cannot be opened."),
+    ),
+)
+
+EDGES = Relation(
+    "lineage.edges",
+    "Which relation derives from which.",
+    (text("upstream", "The relation that is read."), text("downstream", "The one that is made.")),
+)
+
+LAKE = Relation(
+    "lineage.lake",
+    "One row that says what this database shows.",
+    (
+        replace(_RELEASE, description="The release that it shows; 0 before the first."),
+        integer("format", "The lake's format version."),
+        text("stamp", "The state it was built from. perflake rebuilds it when that changes."),
+    ),
+)
+
+FETCHES = Relation(
+    "journal.fetches",
+    "Every attempt to fetch a source, whether or not it led to a release.",
+    (
+        *_ENTRY,
+        SOURCE,
+        boolean("success", "Whether the source could be fetched."),
+        integer("files", "Files that it had."),
+        text("revision", "The commit or package version, where the source has one."),
+        text("error", "Why it failed."),
+    ),
+)
+
+REFUSALS = Relation(
+    "journal.refusals",
+    "Every file that an ingest refused, and why.",
+    (
+        *_ENTRY,
+        SOURCE,
+        text("name", "The file's name within its source."),
+        text("sha256", "Hash of its bytes, if they could be read."),
+        text("reason", "Why it was refused."),
+    ),
+)
+
+EXPECTATION_LOG = Relation(
+    "journal.expectations",
+    "The result of each expectation on each candidate release.",
+    (
+        *_ENTRY,
+        text("expectation", "The expectation's name, which is also that of its asset check."),
+        boolean("success", "Whether it held."),
+        boolean("blocking", "Whether a failure rejects the candidate."),
+        integer("checked", "Files, datasets or relations that it looked at."),
+        integer("unexpected", "How many of those failed it."),
+        text("explanation", "What failed, in words."),
+        boolean("accepted", "Whether the candidate as a whole was accepted."),
+    ),
+)
+
+
+def _copied(relation: Relation, *names: str) -> tuple[Column, ...]:
+    return tuple(replace(relation[n], derives_from=(f"{relation.name}.{n}",)) for n in names)
+
+
+EXPECTATIONS = Relation(
+    "quality.expectations",
+    "Great Expectations' verdicts on every candidate release, rejected ones included.",
+    (
+        replace(_RELEASE, description="The release that the candidate became; NULL if none."),
+        *_copied(EXPECTATION_LOG, *EXPECTATION_LOG.schema.names()),
+    ),
+    (EXPECTATION_LOG.name, RELEASES.name),
+)
+
+SUMMARY = Relation(
+    "quality.summary",
+    "Findings counted per dataset, or per file for serving runs, and check.",
+    (
+        *_copied(tables.DATASETS, "dataset_id", "op", "hardware", "framework", "framework_version"),
+        replace(*_copied(tables.FILES, "name"), name="file_name"),
+        *_copied(tables.FINDINGS, "check", "severity"),
+        integer("findings", "How many findings."),
+        real("share_of_rows", "Findings on single rows, over the rows of the dataset or file."),
+        text("example", "The explanation of the first one."),
+    ),
+    (tables.FINDINGS.name, tables.DATASETS.name, tables.FILES.name),
+)
+
+
+def figure_column(metric: str, stat: str | None) -> str:
+    return "_".join(filter(None, (metric, stat, "ms" if METRICS[metric].unit == "ms" else None)))
+
+
+# (metric, stat) of each figure in serving.results. A stat never stands in for another.
+RESULT_FIGURES: dict[str, tuple[str, str | None]] = {
+    figure_column(name, stat): (name, stat)
+    for name, metric in METRICS.items()
+    for stat in (
+        (None, "mean", "median", "p95", "p99")
+        if metric.unit == "ms"
+        else (None, "mean", "median", "p5")
+        if name == "decode_speed"
+        else (None, "mean")
+    )
+}
+
+RESULTS = Relation(
+    "serving.results",
+    "One wide row per serving run, counted once. Statistics that have no column here are in "
+    "serving.metrics.",
+    (
+        *_copied(tables.RUNS, "run_id", "model", "hardware", "gpu_count", "framework"),
+        *_copied(tables.RUNS, "framework_version", "precision", "speculation", "input_tokens"),
+        *_copied(tables.RUNS, "output_tokens", "context_tokens", "concurrency"),
+        *(
+            real(
+                column,
+                f"{METRICS[metric].description} Statistic: {stat or 'not stated'}.",
+                METRICS[metric].unit,
+                derives_from=("serving.metrics.value",),
+            )
+            for column, (metric, stat) in RESULT_FIGURES.items()
+        ),
+        *_copied(tables.RUNS, "warmth", "prompt_cache", "deployment", "variant", "caveats"),
+        *_copied(tables.RUNS, "measured_on", "flags", "file_id", "source_row"),
+        replace(*_copied(tables.FILES, "name"), name="file_name"),
+    ),
+    (tables.RUNS.name, tables.RUN_METRICS.name, tables.FILES.name),
+)
+
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG)
+VIEWS = (RESULTS, SUMMARY, EXPECTATIONS)

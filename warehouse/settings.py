@@ -1,0 +1,219 @@
+"""The model of perflake.toml. Everything in it is optional."""
+
+import os
+import re
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.names import Catalog, Kind
+from perflake.warehouse.errors import BadFile, PerflakeError, UsageError
+from perflake.warehouse.store.content import decode
+from perflake.warehouse.store.lake import Lake
+
+FILE_NAME = "perflake.toml"
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).resolve()
+
+
+def _remote_or_local(url: str, info: ValidationInfo) -> str:
+    return url if ":" in url else str(_beside_the_file(Path(url), info))
+
+
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]*$")]
+Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Count = Annotated[int, Field(ge=1, le=2**40)]
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Supplied(_Section):
+    """Context for files that leave it out. It never overrides what a file states."""
+
+    hardware: Word | None = None
+    framework: Word | None = None
+    framework_version: Word | None = None
+    timing_method: Word | None = None
+    model: Word | None = None
+    precision: Word | None = None
+    gpu_count: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    concurrency: Count | None = None
+
+    @classmethod
+    def of(cls, values: dict[str, str]) -> "Supplied":
+        """From what a person typed after `--set`, or into the Launchpad."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            keys = ", ".join(cls.model_fields)
+            raise UsageError(f"--set {problems(error)}. It takes KEY=VALUE for {keys}.") from None
+
+    def values(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
+class SourceSettings(_Section):
+    schedule: str | None = "0 6 * * *"
+    """Cron, in UTC. An empty string means none."""
+    enabled: bool = True
+    """Whether its schedule is on when Dagster first sees it."""
+    retries: int = Field(3, ge=0, le=20)
+    retry_wait_s: float = Field(1.0, ge=0)
+    fresh_within_hours: float | None = Field(None, gt=0)
+    mode: Literal["snapshot", "append"] = "snapshot"
+    licence: str | None = None
+    credit: str | None = None
+    supplied: Supplied = Field(Supplied(), alias="set")
+
+
+class BundledSource(SourceSettings):
+    kind: Literal["bundled"] = "bundled"
+    schedule: str | None = None
+
+
+class InboxSource(SourceSettings):
+    kind: Literal["inbox"] = "inbox"
+    schedule: str | None = None
+    settle_s: float = Field(5.0, ge=0)
+
+
+class FolderSource(SourceSettings):
+    """A folder, or one file or archive."""
+
+    kind: Literal["folder", "archive"] = "folder"
+    path: LocalPath
+    globs: tuple[str, ...] = ()
+    settle_s: float = Field(2.0, ge=0)
+
+
+class HttpSource(SourceSettings):
+    kind: Literal["http"] = "http"
+    url: Annotated[str, StringConstraints(pattern=r"(?i)^https?://\S+$")]
+    globs: tuple[str, ...] = ()
+    token_env: str | None = None
+    timeout_s: float = Field(60.0, gt=0)
+    max_mb: float = Field(1024, gt=0)
+
+
+class GitSource(SourceSettings):
+    kind: Literal["git"] = "git"
+    url: Annotated[Word, AfterValidator(_remote_or_local)]
+    ref: Word = "HEAD"
+    globs: tuple[str, ...] = ()
+    timeout_s: float = Field(600.0, gt=0)
+
+
+class PackageSource(SourceSettings):
+    kind: Literal["package"] = "package"
+    requirement: Word
+    timeout_s: float = Field(900.0, gt=0)
+
+
+Source = Annotated[
+    BundledSource | InboxSource | FolderSource | HttpSource | GitSource | PackageSource,
+    Field(discriminator="kind"),
+]
+
+_BUILT_IN_SOURCES: dict[str, dict[str, Any]] = {
+    "bundled": {"kind": "bundled"},
+    "inbox": {"kind": "inbox"},
+    # Off unless configured: nobody should be surprised by a download of 12 million rows.
+    "aiconfigurator": {"kind": "package", "requirement": "aiconfigurator", "enabled": False},
+}
+
+
+class Notify(_Section):
+    webhook: str | None = None
+    webhook_env: str | None = None
+    """The environment variable that holds the address, for addresses that are secrets."""
+
+
+class Retention(_Section):
+    keep_days: float = Field(90, ge=0)
+    grace_hours: float = Field(24, ge=0)
+    schedule: str | None = "0 3 * * 0"
+
+
+class Settings(_Section):
+    sources: dict[Name, Source] = Field(default_factory=dict)
+    hardware: dict[Name, Device] = Field(default_factory=dict)
+    aliases: dict[Kind, dict[Word, Word]] = Field(default_factory=dict)
+    notify: Notify = Notify()
+    retention: Retention = Retention()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_built_in_sources(cls, values: dict[str, Any]) -> dict[str, Any]:
+        sources = values.get("sources", {})
+        if not isinstance(sources, dict):
+            return values
+        merged = _BUILT_IN_SOURCES | sources
+        for name, built_in in _BUILT_IN_SOURCES.items():
+            own = sources.get(name)
+            if isinstance(own, dict) and own.get("kind", built_in["kind"]) == built_in["kind"]:
+                merged[name] = built_in | {"enabled": True} | own
+        return values | {"sources": merged}
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog.build(self.hardware, self.aliases)
+
+
+def problems(error: ValidationError) -> str:
+    words = {"extra_forbidden": "is not a known key", "missing": "is missing"}
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {words.get(problem['type'], problem['msg'])}"
+        for problem in error.errors()
+    )
+
+
+def find(lake: Lake) -> Path | None:
+    """`$PERFLAKE_CONFIG`, else perflake.toml in the working folder, else the one in the lake."""
+    if named := os.environ.get("PERFLAKE_CONFIG"):
+        return Path(named).expanduser().resolve()
+    places = (Path(FILE_NAME).resolve(), lake.root / FILE_NAME)
+    return next((path for path in places if path.is_file()), None)
+
+
+def load(lake: Lake) -> Settings:
+    if (path := find(lake)) is None:
+        return Settings()
+    try:
+        text = decode(path.read_bytes())
+        return Settings.model_validate(tomllib.loads(text), context={"folder": path.parent})
+    except (OSError, BadFile, tomllib.TOMLDecodeError) as error:
+        raise PerflakeError(f"{path}: {error}") from None
+    except ValidationError as error:
+        line = _line_of(text, error.errors()[0]["loc"])
+        raise PerflakeError(f"{path}, line {line}: {problems(error)}") from None
+
+
+def _line_of(text: str, keys: tuple[str | int, ...]) -> int:
+    """Follow a path of keys down the file as far as it goes. tomllib keeps no positions."""
+    position = 0
+    for key in keys:
+        pattern = re.compile(rf"""(?<![\w-]){re.escape(str(key))}["']?\s*[=.\]]""")
+        if found := pattern.search(text, position):
+            position = found.start()
+    return text.count("\n", 0, position) + 1

@@ -1,0 +1,209 @@
+"""What a raw file holds, whatever it is called: lines of text, rows of a workbook, or Parquet.
+
+This decides what `source_row` means, for the readers and for `trace` alike. What the rows say is
+the readers' business.
+"""
+
+import codecs
+import csv
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time
+from functools import cached_property
+
+import polars as pl
+
+from perflake.warehouse.errors import BadFile, UnknownFormat
+
+MAX_FILE_BYTES = 256 * 2**20
+"""For one file, both as it comes and unpacked. A file is read whole, in memory."""
+MAX_ROWS = 5_000_000
+MAX_CELLS = 100_000_000
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    """With line ends as `\\n`. A workbook is its rows as tab-separated lines, sheet after sheet."""
+    from_workbook: bool = False
+
+    @cached_property
+    def lines(self) -> pl.Series:
+        return pl.Series(self.text.removesuffix("\n").split("\n"), dtype=pl.String)
+
+    @property
+    def height(self) -> int:
+        return len(self.lines)
+
+    def rows(self, numbers: Sequence[int]) -> list[str]:
+        return self.lines.gather([number - 1 for number in numbers]).to_list()
+
+
+@dataclass(frozen=True)
+class Parquet:
+    frame: pl.DataFrame
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def rows(self, numbers: Sequence[int]) -> list[str]:
+        picked = self.frame[[number - 1 for number in numbers]]
+        return [json.dumps(row, default=str) for row in picked.iter_rows(named=True)]
+
+
+Content = Text | Parquet
+
+
+def too_large(what: str = "it is") -> BadFile:
+    return BadFile(f"{what} over the limit of {MAX_FILE_BYTES >> 20} MiB for one file. Split it.")
+
+
+def is_html(start: str) -> bool:
+    opening = r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body|title)\b"
+    return bool(re.match(opening, start[:2000], re.IGNORECASE | re.DOTALL))
+
+
+def is_opaque(start: bytes) -> bool:
+    """Whether a file's first bytes already show that it is binary, and of no use."""
+    packed = start.startswith((b"\x1f\x8b", b"PAR1", b"PK\x03\x04"))
+    return not packed and b"\0" in start.rstrip(b"\0") and _unicode_encoding(start) == "utf-8"
+
+
+def open_content(data: bytes) -> Content:
+    if data.startswith(b"\x1f\x8b"):
+        data = _gunzip(data)
+    if len(data) > MAX_FILE_BYTES:
+        raise too_large()
+    if data.startswith(b"PAR1"):
+        return _parquet(data)
+    if data.startswith(b"PK\x03\x04"):
+        return _workbook(data)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UnknownFormat("it is an old or encrypted Office file. Save it as xlsx or CSV.")
+    text = decode(data)
+    if not text.strip():
+        raise UnknownFormat("it is empty.")
+    if text.startswith("version https://git-lfs.github.com/spec/"):
+        raise BadFile("it is a Git LFS pointer, not the data. Run `git lfs pull` in its checkout.")
+    if text.count("\n") > MAX_ROWS:
+        raise _too_many_rows()
+    return Text(text)
+
+
+def _too_many_rows() -> BadFile:
+    return BadFile(
+        f"it is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells for one file. Split it."
+    )
+
+
+def _gunzip(data: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            unpacked = stream.read(MAX_FILE_BYTES + 1)
+    except (EOFError, OSError, zlib.error) as error:
+        raise BadFile(f"it is a truncated or damaged gzip file ({error}). Copy it again.") from None
+    if len(unpacked) > MAX_FILE_BYTES:
+        raise too_large("unpacked, it is")
+    return unpacked
+
+
+def decode(data: bytes) -> str:
+    """Text in any usual encoding, without its byte-order mark and with plain line ends."""
+    encoding = _unicode_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if error.reason in ("truncated data", "unexpected end of data"):
+            raise BadFile("it is truncated in the middle of a character. Copy it again.") from None
+        text = _decode_legacy(data) if encoding == "utf-8" else "\0"
+    if "\0" in text:
+        if "\n" in text and "\0" not in text.rstrip("\0"):
+            raise BadFile("it is truncated: it ends in zero bytes. Copy it again.")
+        raise UnknownFormat("it is a binary file of an unknown format.")
+    # Files that were joined with `cat` have a mark at the start of each.
+    text = text.replace("\ufeff", "").removesuffix("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _unicode_encoding(data: bytes) -> str:
+    for mark, encoding in _BOMS:
+        if data.startswith(mark):
+            return encoding
+    # UTF-16 without a mark: mostly-ASCII text has a zero in every other byte.
+    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
+    if max(even, odd) > len(data[:400]) / 4 and min(even, odd) < 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8"
+
+
+def _decode_legacy(data: bytes) -> str:
+    """Windows-1252 where that is plausible: detection on a few stray bytes is a lottery."""
+    from charset_normalizer import from_bytes
+
+    if b"\0" in data:
+        return "\0"
+    match = from_bytes(data, cp_isolation=["cp1252"]).best() or from_bytes(data).best()
+    return data.decode("cp1252", errors="replace") if match is None else str(match)
+
+
+def _parquet(data: bytes) -> Parquet:
+    if not data.endswith(b"PAR1") or len(data) < 12:
+        raise BadFile("it is a truncated Parquet file: its footer is missing. Copy it again.")
+    import pyarrow.parquet as pq
+
+    try:
+        footer = pq.read_metadata(io.BytesIO(data))
+        if footer.num_rows > MAX_ROWS or footer.num_rows * footer.num_columns > MAX_CELLS:
+            raise _too_many_rows()
+        return Parquet(pl.read_parquet(data))
+    except (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise BadFile(f"it is a damaged Parquet file ({error}).") from None
+
+
+def _workbook(data: bytes) -> Text:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                raise UnknownFormat("it is an archive, but not an xlsx workbook.")
+            if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+                raise too_large("unpacked, it is")
+    except zipfile.BadZipFile:
+        raise BadFile("it is a truncated or damaged xlsx or zip file. Copy it again.") from None
+
+    import openpyxl
+
+    out = io.StringIO()
+    writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+    try:
+        for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
+            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers state them wrongly
+            rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
+            width = max(map(len, rows), default=0)
+            if len(rows) * width > MAX_CELLS:
+                raise _too_many_rows()
+            writer.writerows(row + [""] * (width - len(row)) for row in rows)
+    except BadFile:
+        raise
+    except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
+        raise BadFile(f"it is a damaged xlsx file ({error}).") from None
+    return Text(out.getvalue(), from_workbook=True)
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return "" if value is None else " ".join(str(value).splitlines())

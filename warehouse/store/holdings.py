@@ -1,0 +1,103 @@
+"""What a lake holds, apart from the kernel rows themselves: its small tables, in memory.
+
+Duplicate and retracted rows are included. precedence.py says which rows count.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+
+import polars as pl
+
+from perflake.warehouse.catalog import tables
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.tables import (
+    FILES,
+    FINDINGS,
+    PIECES,
+    QUARANTINE,
+    RUN_METRICS,
+    TABLES,
+)
+from perflake.warehouse.store import parts
+from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.store.releases import Release
+
+OF_FILES = tuple(table for table in TABLES.values() if "file_id" in table.schema)
+"""The tables whose every row comes from one file, and comes and goes with it."""
+
+RECORDS = tuple(t for t in OF_FILES if t not in (FILES, PIECES, FINDINGS, QUARANTINE, RUN_METRICS))
+"""The tables with one row for each row of a file that loaded. Kernel rows are counted in pieces."""
+
+
+def stored(lake: Lake, release: Release, relation: Relation) -> pl.DataFrame:
+    table = release.tables.get(relation.name)
+    names = [*table.parts, *table.held] if table else []
+    return relation.conform(parts.read(lake, relation.name, names))
+
+
+def is_among(column: str, values: pl.Series | Collection[str]) -> pl.Expr:
+    """Like `is_in`, but false and not NULL for a NULL."""
+    listed = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
+    return pl.col(column).is_in(listed.implode()).fill_null(False)
+
+
+@dataclass(frozen=True)
+class Holdings:
+    frames: Mapping[str, pl.DataFrame]
+
+    @classmethod
+    def of(cls, lake: Lake, release: Release) -> "Holdings":
+        return cls({name: stored(lake, release, table) for name, table in TABLES.items()})
+
+    def __getitem__(self, relation: Relation) -> pl.DataFrame:
+        return self.frames[relation.name] if relation.name in self.frames else relation.frame()
+
+    def replace(self, relation: Relation, frame: pl.DataFrame) -> "Holdings":
+        return Holdings({**self.frames, relation.name: relation.conform(frame)})
+
+    def only_files(self, condition: pl.Expr) -> "Holdings":
+        """Keep the files that meet a condition on lineage.files, and only the rows from those."""
+        kept = is_among("file_id", self[FILES].filter(condition)["file_id"])
+        return Holdings({**self.frames, **{t.name: self[t].filter(kept) for t in OF_FILES}})
+
+    def absorb(self, arrived: "Holdings", gone: Collection[str], release: int) -> "Holdings":
+        """Take in files that were just read, and withdraw those that their sources have lost."""
+        others = self.only_files(~is_among("file_id", arrived[FILES]["file_id"]))
+        merged = Holdings(
+            {**self.frames, **{t.name: pl.concat([others[t], arrived[t]]) for t in OF_FILES}}
+        )
+        withdrawn_in = pl.when(is_among("file_id", gone)).then(release).otherwise("withdrawn_in")
+        return merged.replace(FILES, merged[FILES].with_columns(withdrawn_in=withdrawn_in))
+
+    def with_catalog(self, catalog: Catalog) -> "Holdings":
+        """The catalog in force is part of a release, so that an old answer does not drift."""
+        devices = ({"hardware": n, **d.model_dump()} for n, d in sorted(catalog.devices.items()))
+        aliases = (
+            {"kind": kind, "alias": alias, "name": name}
+            for (kind, alias), name in sorted(catalog.aliases.items())
+        )
+        metrics = ({"metric": name, **asdict(metric)} for name, metric in METRICS.items())
+        return (
+            self.replace(tables.HARDWARE_CATALOG, tables.HARDWARE_CATALOG.frame(devices))
+            .replace(tables.ALIASES, tables.ALIASES.frame(aliases))
+            .replace(tables.METRIC_CATALOG, tables.METRIC_CATALOG.frame(metrics))
+        )
+
+
+def rows_per_file(holdings: Holdings) -> pl.DataFrame:
+    """`rows_loaded` and `rows_quarantined` of each file, counted from the tables."""
+
+    def tally(table: Relation, loaded: pl.Expr, quarantined: int = 0) -> pl.DataFrame:
+        counts = {"rows_loaded": loaded, "rows_quarantined": pl.lit(quarantined)}
+        typed = {name: count.cast(pl.Int64) for name, count in counts.items()}
+        return holdings[table].with_columns(**typed).select("file_id", *counts)
+
+    tallies = (
+        tally(FILES, pl.lit(0)),
+        tally(PIECES, pl.col("row_count")),
+        tally(QUARANTINE, pl.lit(0), quarantined=1),
+        *(tally(table, pl.lit(1)) for table in RECORDS),
+    )
+    return pl.concat(tallies).group_by("file_id").sum()

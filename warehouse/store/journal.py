@@ -1,0 +1,33 @@
+"""The journal: an append-only record of what happens without a release, as JSON lines."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.store import locks
+from perflake.warehouse.store.lake import Lake
+
+
+def path_of(lake: Lake, relation: Relation) -> Path:
+    return lake.journal / f"{relation.name.removeprefix('journal.')}.jsonl"
+
+
+def append(
+    lake: Lake,
+    relation: Relation,
+    entries: Iterable[Mapping[str, Any]],
+    dagster_run_id: str | None = None,
+) -> None:
+    stamp = {"logged_at": datetime.now(UTC).isoformat(), "dagster_run_id": dagster_run_id}
+    lines = "".join(json.dumps(stamp | dict(entry)) + "\n" for entry in entries)
+    lake.journal.mkdir(exist_ok=True)
+    with locks.hold(lake, "journal"), path_of(lake, relation).open("a+b") as file:
+        if file.tell():
+            file.seek(-1, os.SEEK_END)
+            if file.read() != b"\n":  # a crash tore the last line; readers pass over it
+                lines = "\n" + lines
+        file.write(lines.encode())

@@ -1,0 +1,123 @@
+"""Which rows count: superseding, withdrawal, duplicates and retractions.
+
+Every status is derived here from stored facts (when a file came and went, fingerprints, the list
+of retractions), so settling twice changes nothing and a retraction can be undone.
+"""
+
+import polars as pl
+
+from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.tables import (
+    DATASETS,
+    FILES,
+    FINDINGS,
+    PIECES,
+    RETRACTIONS,
+    RUNS,
+)
+from perflake.warehouse.store.holdings import OF_FILES, RECORDS, Holdings, is_among
+
+COUNTS = pl.col("status").is_in(["current", "withdrawn"])
+"""Whether a piece's rows are in the kernel tables."""
+
+_PIECE = pl.concat_str("file_id", "dataset_id").alias("piece")
+_WITHDRAWN = pl.col("withdrawn_in").is_not_null()
+_LAST_SEEN = pl.col("withdrawn_in").fill_null(2**62)
+
+
+def settle(holdings: Holdings) -> Holdings:
+    holdings = _drop_superseded(holdings)
+    files, retracted = holdings[FILES], _retracted(holdings)
+    status = (
+        pl.when(is_among("file_id", holdings[RETRACTIONS]["id"]))
+        .then(pl.lit("retracted"))
+        .when(_WITHDRAWN)
+        .then(pl.lit("withdrawn"))
+        .otherwise(pl.lit("current"))
+    )
+    pieces = _link_duplicates(holdings[PIECES], files, "dataset_id", retracted).with_columns(
+        status=pl.when("retracted")
+        .then(pl.lit("retracted"))
+        .when(pl.col("duplicate_of").is_not_null())
+        .then(pl.lit("duplicate"))
+        .otherwise(status)
+    )
+    return (
+        holdings.replace(FILES, files.with_columns(status=status))
+        .replace(PIECES, pieces)
+        .replace(DATASETS, _datasets(pieces.filter(COUNTS)))
+        .replace(RUNS, _link_duplicates(holdings[RUNS], files, "run_id", retracted))
+    )
+
+
+def held_back(holdings: Holdings, relation: Relation) -> pl.Expr:
+    """Which rows of a settled table are kept out of answers."""
+    if relation not in OF_FILES or relation in (FILES, PIECES):
+        return pl.lit(False)
+    held = is_among("file_id", holdings[RETRACTIONS]["id"])
+    if "run_id" in relation.schema:
+        runs = holdings[RUNS].filter(_is_retracted("run_id", _retracted(holdings)))
+        held |= is_among("run_id", runs["run_id"])
+    if "dataset_id" in relation.schema:
+        pieces = holdings[PIECES].filter(~COUNTS).select(_PIECE).to_series()
+        held |= _PIECE.is_in(pieces.implode()).fill_null(False)
+    return held
+
+
+def _drop_superseded(holdings: Holdings) -> Holdings:
+    """A dataset's rows are those of the files that its source had last."""
+    files = holdings[FILES]
+    pieces = (
+        holdings[PIECES]
+        .join(files.select("file_id", "withdrawn_in"), on="file_id")
+        .filter(_LAST_SEEN.eq(_LAST_SEEN.max().over("dataset_id")))
+    )
+    with_other_rows = pl.concat([holdings[table]["file_id"] for table in RECORDS])
+    not_replaced = _LAST_SEEN.eq(_LAST_SEEN.max().over("source", "name"))
+    holdings = holdings.only_files(
+        ~_WITHDRAWN
+        | is_among("file_id", pieces["file_id"])
+        | (not_replaced & is_among("file_id", with_other_rows))
+    )
+    still_there = _PIECE.is_in(pieces.select(_PIECE).to_series().implode()).fill_null(True)
+    return holdings.replace(PIECES, pieces).replace(
+        FINDINGS, holdings[FINDINGS].filter(still_there)
+    )
+
+
+def _retracted(holdings: Holdings) -> list[str]:
+    """Retracted ids and fingerprints. They cannot be mistaken for each other."""
+    retractions = holdings[RETRACTIONS]
+    return [*retractions["id"], *(one for many in retractions["fingerprints"] for one in many)]
+
+
+def _is_retracted(id_column: str, retracted: list[str]) -> pl.Expr:
+    return pl.any_horizontal(is_among(c, retracted) for c in (id_column, "file_id", "fingerprint"))
+
+
+def _link_duplicates(
+    rows: pl.DataFrame, files: pl.DataFrame, id_column: str, retracted: list[str]
+) -> pl.DataFrame:
+    """Of rows with one fingerprint the original is the earliest, preferring current files."""
+    copies = ("fingerprint", "retracted")
+    original = pl.col(id_column).first().over(copies)
+    return (
+        rows.join(files.select("file_id", "added_in", "withdrawn_in"), on="file_id")
+        .with_columns(retracted=_is_retracted(id_column, retracted))
+        .sort(_WITHDRAWN, "added_in", "file_id", id_column)
+        .with_columns(duplicate_of=pl.when(pl.int_range(pl.len()).over(copies) > 0).then(original))
+    )
+
+
+def _datasets(pieces: pl.DataFrame) -> pl.DataFrame:
+    summed = ("row_count", "flagged_rows")
+    described = [name for name in DATASETS.schema if name not in (*summed, "dataset_id")]
+    return (
+        pieces.group_by("dataset_id")
+        .agg(
+            pl.col(summed).sum(),
+            pl.col(name for name in described if name != "fingerprint").first(),
+            pl.col("fingerprint").sort().str.join("+"),
+        )
+        .sort("op", "hardware", "framework", "framework_version", "dataset_id")
+    )

@@ -1,0 +1,5 @@
+"""Small pieces of sentences."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
