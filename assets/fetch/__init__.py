@@ -1,0 +1,52 @@
+"""Fetching: one module per kind of source. A fetcher keeps bytes; it does not read them."""
+
+import tenacity
+
+from perflake.assets.fetch import bundled, folder, git, http, package
+from perflake.assets.fetch.fetched import Fetched, FetchError, TryAgain
+from perflake.assets.fetch.keeper import Keeper
+from perflake.assets.fetch.request import Request
+from perflake.warehouse import settings
+from perflake.warehouse.store.lake import Lake
+
+LONGEST_WAIT_S = 300
+
+
+def fetch(lake: Lake, request: Request) -> Fetched:
+    """Fetch one source, with its retries. A failure is returned, so that it stops no other."""
+    backoff = tenacity.wait_exponential(request.source.retry_wait_s, max=LONGEST_WAIT_S)
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        return max(backoff(state), error.after_s if isinstance(error, TryAgain) else 0)
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(
+            lambda error: isinstance(error, TryAgain) and error.after_s <= LONGEST_WAIT_S
+        ),
+        stop=tenacity.stop_after_attempt(1 + request.source.retries),
+        wait=wait,
+        reraise=True,
+    )
+    try:
+        return retrying(_attempt, lake, request)
+    except (FetchError, OSError) as error:
+        return Fetched(request.name, error=str(error))
+
+
+def _attempt(lake: Lake, request: Request) -> Fetched:
+    keeper = Keeper(lake, request)
+    match request.source:
+        case settings.BundledSource():
+            bundled.fetch(keeper)
+        case settings.InboxSource() as inbox:
+            folder.fetch_inbox(inbox, keeper)
+        case settings.FolderSource() as local:
+            folder.fetch(local, keeper)
+        case settings.HttpSource() as remote:
+            http.fetch(remote, keeper)
+        case settings.GitSource() as repository:
+            git.fetch(repository, keeper)
+        case settings.PackageSource() as requirement:
+            package.fetch(requirement, keeper)
+    return keeper.fetched

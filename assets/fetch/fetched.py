@@ -1,0 +1,90 @@
+"""What a fetcher hands back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from perflake.warehouse import ids
+from perflake.warehouse.errors import PerflakeError
+
+
+@dataclass(frozen=True)
+class RawFile:
+    """A file whose bytes are in the lake."""
+
+    source: str
+    name: str
+    sha256: str
+    size_bytes: int
+    origin: str
+    path: str
+    licence: str | None = None
+    credit: str | None = None
+    supplied: dict[str, Any] | None = None
+    """None keeps whatever was supplied for these same bytes before."""
+    asked_for: bool = False
+    """Named by the user, so that an unknown format is refused and not just skipped."""
+
+    @property
+    def file_id(self) -> str:
+        return ids.file_id(self.source, self.name, self.sha256)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file that was not read. What the lake holds under its name stays."""
+
+    source: str
+    name: str
+    """Empty when the file is all of the source."""
+    reason: str
+    sha256: str | None = None
+    skipped: bool = False
+    """It is passed over, which is no failure."""
+
+    @property
+    def label(self) -> str:
+        is_the_source = not self.name or self.source.endswith(f"/{self.name}")
+        return self.source if is_the_source else f"{self.source}: {self.name}"
+
+
+@dataclass
+class Fetched:
+    """All that one source has now."""
+
+    source: str
+    files: list[RawFile] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    revision: str | None = None
+    error: str | None = None
+    complete: bool = True
+    """Whether a file that is not listed is gone from the source."""
+    loose: bool = False
+    """A folder that is not configured: each file in it is a source of its own."""
+
+    @property
+    def label(self) -> str:
+        """Short, for a release's message."""
+        if self.revision and self.revision.startswith(self.source):  # a package and its version
+            return self.revision
+        return Path(self.source).name + (f" {self.revision[:12]}" if self.revision else "")
+
+    def rivals(self, other: "Fetched") -> bool:
+        """Whether both claim to be one source's newest state, as two releases of a package do."""
+        mine, theirs = ({file.file_id for file in one.files} for one in (self, other))
+        return self.source == other.source and bool(mine and theirs) and mine != theirs
+
+    def covers(self, source: str) -> bool:
+        return source == self.source or (self.loose and source.startswith(f"{self.source}/"))
+
+
+class FetchError(PerflakeError):
+    """A whole source could not be fetched."""
+
+
+class TryAgain(FetchError):
+    """The failure may pass."""
+
+    def __init__(self, message: str, after_s: float = 0) -> None:
+        super().__init__(message)
+        self.after_s = after_s

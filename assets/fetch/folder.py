@@ -1,0 +1,108 @@
+"""Local files: a folder, one file or archive, and the lake's inbox."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from perflake.assets.fetch.fetched import FetchError
+from perflake.assets.fetch.keeper import Keeper, Place, is_clutter, matches
+from perflake.warehouse.settings import FolderSource, InboxSource
+from perflake.warehouse.store.lake import Lake
+
+Signature = tuple[int, int]
+
+
+def fetch(source: FolderSource, keeper: Keeper) -> None:
+    path, request = source.path, keeper.request
+    if path.is_relative_to(keeper.lake.inbox) and not request.configured:
+        _fetch_from_inbox(path, source.settle_s, keeper)
+    elif path.is_dir():
+        keeper.fetched.loose = not request.configured
+        places = {}
+        for file in walk(path, keeper.lake):
+            relative = file.relative_to(path).as_posix()
+            if matches(relative, source.globs):
+                named = (request.name, relative) if request.configured else (str(file), file.name)
+                places[file] = Place(*named, origin=str(file), path=str(file))
+        _add(places, source.settle_s, keeper)
+    elif path.is_file():
+        place = Place(request.name, path.name, str(path), str(path), alone=True)
+        _add({path: place}, source.settle_s, keeper, source.globs)
+    elif request.configured:
+        raise FetchError(f"there is no file or folder at {path}.")
+    else:
+        raise FetchError("there is no such file or folder, and no source has that name.")
+
+
+def fetch_inbox(source: InboxSource, keeper: Keeper) -> None:
+    _fetch_from_inbox(keeper.lake.inbox, source.settle_s, keeper)
+
+
+def _fetch_from_inbox(path: Path, settle_s: float, keeper: Keeper) -> None:
+    """Each file is a source of its own, and stays in the lake when it is cleared away."""
+    keeper.fetched.complete = False
+    files = walk(path, keeper.lake) if path.is_dir() else [path] if path.is_file() else []
+    places = {
+        file: Place(file.relative_to(keeper.lake.root).as_posix(), file.name, str(file), str(file))
+        for file in files
+    }
+    _add(places, settle_s, keeper)
+
+
+def walk(folder: Path, lake: Lake) -> Iterator[Path]:
+    """Regular files, without clutter, linked folders or the lake itself."""
+
+    def fail(error: OSError) -> None:
+        raise error  # an unreadable folder must not look like an empty one
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        here = Path(parent)
+        folders[:] = sorted(f for f in folders if not is_clutter(f"{f}/") and here / f != lake.root)
+        yield from (here / n for n in sorted(names) if not is_clutter(n) and (here / n).is_file())
+
+
+def signature(path: Path) -> Signature | None:
+    with suppress(OSError):
+        stat = path.stat()
+        return stat.st_size, stat.st_mtime_ns
+    return None
+
+
+def open_for_writing(paths: Iterable[Path]) -> set[Path]:
+    """Catches a writer that has paused, if it runs on this machine and we may look at it."""
+    wanted = {str(path.resolve()): path for path in paths}
+    processes = psutil.process_iter(["open_files"], ad_value=None) if wanted else ()
+    return {
+        wanted[file.path]
+        for process in processes
+        for file in process.info["open_files"] or ()
+        if file.path in wanted and getattr(file, "mode", "r") != "r"
+    }
+
+
+def _add(
+    places: dict[Path, Place], settle_s: float, keeper: Keeper, globs: Sequence[str] = ()
+) -> None:
+    """Keep the files that have not changed for `settle_s`, waiting that long at most."""
+    before = {path: signature(path) for path in places}
+    newest = max((found[1] / 1e9 for found in before.values() if found), default=0)
+    time.sleep(min(settle_s, max(0, newest + settle_s - time.time())))
+    in_use = open_for_writing(path for path, place in places.items() if not place.alone)
+
+    for path, place in places.items():
+        kept, refused = len(keeper.fetched.files), len(keeper.fetched.refusals)
+        try:
+            file = path.open("rb")
+        except OSError as error:
+            keeper.refuse(place, f"it cannot be opened: {error.strerror}.")
+            continue
+        with file:
+            if path not in in_use and signature(path) == before[path]:
+                keeper.add(place, file, os.fstat(file.fileno()).st_size, globs)
+        if path in in_use or signature(path) != before[path]:
+            del keeper.fetched.files[kept:], keeper.fetched.refusals[refused:]
+            keeper.refuse(place, "it is still being written.", skipped=not place.alone)

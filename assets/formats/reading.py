@@ -1,0 +1,70 @@
+"""What a reader hands back: the file's rows under the source's own names.
+
+Canonical names and identifiers do not belong here; assets/harmonise adds them.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import polars as pl
+
+from perflake.validations.problems import NO_PROBLEMS
+from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.store.content import Content
+
+
+@dataclass(frozen=True)
+class KernelRows:
+    op: Op
+    rows: pl.DataFrame
+    """`source_row`, `latency_ms`, the op's columns, and those target columns that the file has."""
+    folder: Mapping[str, str] = field(default_factory=dict)
+    """The target that upstream's folders name. It wins over the columns."""
+    dtype_meanings: Mapping[str, str] = field(default_factory=dict)
+    """Dtype names that mean something else in this format."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    metric: str
+    stat: str | None
+    value: float
+    """In the metric's own unit."""
+    reported_name: str
+    reported_value: str
+
+
+@dataclass(frozen=True)
+class Run:
+    source_row: int
+    setup: Mapping[str, Any]
+    """Columns of serving.runs."""
+    figures: Sequence[Figure]
+    extra: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reading:
+    rows_in: int
+    """Counted apart from the rows below, so that a row that gets lost is noticed."""
+    kernels: Sequence[KernelRows] = ()
+    runs: Sequence[Run] = ()
+    records: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """Rows for other tables, by the table's name."""
+    rejected: pl.DataFrame = field(default_factory=lambda: NO_PROBLEMS)
+    findings: pl.DataFrame = field(default_factory=lambda: NO_PROBLEMS)
+    credit: str | None = None
+    licence: str | None = None
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    description: str
+    read: Callable[[Content, str], Reading | None]
+    """From a file's content and path. None if it is not this format; BadFile if it is, but broken."""
+    yields: Literal["kernels", "runs", "records"]
+    """Which part of a `Reading` it fills, and so which checks its files depend on."""
+    order: int = 0
+    """Readers that accept less come first."""

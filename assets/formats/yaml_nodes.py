@@ -1,0 +1,80 @@
+"""YAML as text with line numbers. No type is guessed, so `1.10` and `no` stay as written."""
+
+from dataclasses import dataclass
+
+import yaml
+
+from perflake.warehouse.errors import BadFile
+
+MAX_YAML_BYTES = 4 * 2**20
+_MAX_NODES = 200_000  # with aliases expanded, which can otherwise multiply without end
+_MAX_DEPTH = 50
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+@dataclass(frozen=True)
+class Node:
+    line: int
+    value: "str | list[Node] | dict[str, Node] | None"
+
+    def plain(self) -> object:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+    def mapping(self, what: str) -> "dict[str, Node]":
+        if not isinstance(self.value, dict | None):
+            raise BadFile(f"{what} must be `key: value` pairs.", self.line)
+        return self.value or {}
+
+    def sequence(self) -> "list[Node]":
+        """A lone value is a list of one."""
+        return self.value if isinstance(self.value, list) else [self] if self.value else []
+
+    def text(self, what: str) -> str | None:
+        if not isinstance(self.value, str | None):
+            raise BadFile(f"{what} must be a single value.", self.line)
+        return self.value
+
+
+def parse(text: str) -> Node:
+    if len(text) > MAX_YAML_BYTES:
+        raise BadFile(f"it is over the limit of {MAX_YAML_BYTES >> 20} MiB for YAML. Split it.")
+    try:
+        _refuse_deep(text)
+        root = yaml.compose(text, _LOADER)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or error
+        raise BadFile(f"it is not valid YAML: {cause}.", mark.line + 1 if mark else None) from None
+    budget = iter(range(_MAX_NODES))
+
+    def convert(node: yaml.Node, line: int, depth: int) -> Node:
+        if next(budget, None) is None or depth > _MAX_DEPTH:
+            raise BadFile("its aliases expand without end.", line)
+        if isinstance(node, yaml.SequenceNode):
+            return Node(line, [convert(n, n.start_mark.line + 1, depth + 1) for n in node.value])
+        if isinstance(node, yaml.ScalarNode):
+            is_null = not node.style and node.value in ("", "~", "null", "Null", "NULL")
+            return Node(line, None if is_null else node.value.strip())
+        pairs: dict[str, Node] = {}
+        for key, value in node.value:
+            name, key_line = str(key.value), key.start_mark.line + 1
+            if name in pairs:
+                raise BadFile(f"the key {name!r} is there twice.", key_line)
+            pairs[name] = convert(value, key_line, depth + 1)
+        for merged in pairs.pop("<<", Node(line, None)).sequence():
+            pairs = merged.mapping("<<") | pairs
+        return Node(line, pairs)
+
+    return convert(root, 1, 0) if root else Node(1, None)
+
+
+def _refuse_deep(text: str) -> None:
+    """The composer recurses, and would overflow the stack."""
+    depth = 0
+    for event in yaml.parse(text, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_DEPTH:
+            raise BadFile(f"it nests deeper than {_MAX_DEPTH} levels.", event.start_mark.line + 1)

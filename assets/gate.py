@@ -1,0 +1,69 @@
+"""The gate before publishing: a candidate release is assembled, and checked as a whole."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from perflake.validations import across_datasets, expectations
+from perflake.validations.expectations import Result
+from perflake.validations.summaries import Summaries
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.tables import FILES
+from perflake.warehouse.catalog.views import EXPECTATION_LOG
+from perflake.warehouse.store import journal, precedence
+from perflake.warehouse.store.candidate import Candidate, assemble
+from perflake.warehouse.store.holdings import Holdings, is_among
+from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.store.releases import Release
+
+
+@dataclass
+class Decision:
+    before: Holdings
+    candidate: Candidate | None = None
+    """What may be published. None if nothing changed, or if nothing passed."""
+    results: list[Result] = field(default_factory=list)
+    """Of the first candidate, which had every source in it."""
+    held_back: set[str] = field(default_factory=set)
+    """Sources that failed a blocking expectation, and were left as they were."""
+
+    @property
+    def rejected(self) -> bool:
+        return any(result.blocks for result in self.results)
+
+
+def decide(
+    lake: Lake,
+    base: Release,
+    arrived: Holdings,
+    gone: Mapping[str, str],
+    catalog: Catalog,
+    force: bool = False,
+    dagster_run_id: str | None = None,
+) -> Decision:
+    """If a failure is some sources' fault, the others get a candidate of their own."""
+    decision = Decision(Holdings.of(lake, base))
+    sources = {*arrived[FILES]["source"], *gone.values()}
+    while True:
+        taken = arrived.only_files(~is_among("source", decision.held_back))
+        withdrawn = [
+            file_id for file_id, source in gone.items() if source not in decision.held_back
+        ]
+        holdings = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
+        if holdings[FILES].is_empty():
+            return decision
+        candidate = assemble(lake, base, across_datasets.refreshed(precedence.settle(holdings)))
+        if not candidate.changed:
+            return decision
+
+        results = expectations.evaluate(Summaries(decision.before, candidate), force)
+        decision.results = decision.results or results
+        blamed = {source for result in results if result.blocks for source, _ in result.unexpected}
+        entries = (result.entry() | {"accepted": not blamed} for result in results)
+        journal.append(lake, EXPECTATION_LOG, entries, dagster_run_id)
+        if not blamed:
+            decision.candidate = candidate
+            return decision
+        if not blamed < sources - decision.held_back:
+            decision.held_back = sources
+            return decision
+        decision.held_back |= {source for source in blamed if source}

@@ -1,0 +1,125 @@
+"""The validate stage: staged rows become Parquet parts, findings and quarantined rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from perflake.assets.intake import Intake
+from perflake.validations import kernels, serving
+from perflake.validations.problems import gather
+from perflake.validations.verdict import ROW
+from perflake.warehouse import ids
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.op import TARGET, Op
+from perflake.warehouse.catalog.tables import (
+    FILES,
+    FINDINGS,
+    PIECES,
+    QUARANTINE,
+    RUN_METRICS,
+    RUNS,
+    TABLES,
+)
+from perflake.warehouse.store.content import open_content
+from perflake.warehouse.store.holdings import Holdings, rows_per_file
+
+_PIECE = ("file_id", "dataset_id")
+_REPORTED = ("reported_hardware", "reported_framework", "reported_version")
+
+Batch = tuple[Op, Path]
+
+
+def load(
+    intake: Intake,
+    catalog: Catalog,
+    read_raw: Callable[[str], bytes],
+    write_part: Callable[[str, pl.DataFrame], str],
+    track: Callable[[Sequence[Batch]], Iterable[Batch]] = iter,
+) -> Holdings:
+    """All that the files of an intake add to a lake."""
+    staged = Holdings(
+        {
+            name: TABLES[name].conform(pl.concat(frames, how="diagonal"))
+            for name, frames in intake.tables.items()
+        }
+    )
+    on_rows = staged[FINDINGS].filter(pl.col("source_row").is_not_null())
+    verdict, metrics = serving.validate(staged[RUNS], staged[RUN_METRICS], on_rows)
+    rejected = [staged[QUARANTINE], verdict.rejected]
+    findings = [staged[FINDINGS].filter(pl.col("source_row").is_null()), verdict.findings]
+
+    counted: list[dict[str, Any]] = []
+    for op, path in track(intake.batches):
+        rows = pl.read_ipc(path.read_bytes())
+        path.unlink()
+        checked = kernels.validate(op, rows, on_rows, catalog.devices)
+        counted += _write_pieces(op, checked.rows, write_part)
+        rejected.append(checked.rejected)
+        findings.append(checked.findings)
+
+    files = FILES.frame(intake.files)
+    loaded = (
+        staged.replace(RUNS, verdict.rows)
+        .replace(RUN_METRICS, metrics)
+        .replace(PIECES, _pieces(intake.pieces, counted))
+        .replace(FINDINGS, gather(*findings).unique(maintain_order=True))
+        .replace(QUARANTINE, _quarantine(rejected, files, read_raw))
+        .replace(FILES, files)
+    )
+    counts = rows_per_file(loaded)
+    return loaded.replace(
+        FILES, files.drop("rows_loaded", "rows_quarantined").join(counts, on="file_id")
+    )
+
+
+def _write_pieces(
+    op: Op, rows: pl.DataFrame, write_part: Callable[[str, pl.DataFrame], str]
+) -> Iterator[dict[str, Any]]:
+    # Undeclared columns are left out: a copy with a column of notes is still the same table.
+    content = ("op_name", "kernel_source", *op.upstream_columns, "latency_ms")
+    rows = rows.with_columns(_hash=ids.row_hashes(rows, content))
+    for piece in rows.partition_by(_PIECE):
+        first, latency = piece.row(0, named=True), piece["latency_ms"]
+        rows_hash = ids.rows_fingerprint(piece["_hash"])
+        yield {
+            **{key: first[key] for key in _PIECE},
+            "row_count": piece.height,
+            "flagged_rows": (piece["flags"].list.len() > 0).sum(),
+            "error_rows": piece["_error"].sum(),
+            "shape_count": piece["_shape"].n_unique(),
+            "median_latency_ms": latency.filter(latency > 0).median(),
+            "rows_hash": rows_hash,
+            "fingerprint": ids.digest(op.name, *(first[key] for key in TARGET), rows_hash),
+            "part": write_part(op.table, piece.drop("_hash", "_shape", "_error")),
+        }
+
+
+def _pieces(labels: list[dict[str, Any]], counted: list[dict[str, Any]]) -> pl.DataFrame:
+    """One file may spell one dataset's labels in several ways."""
+    spellings = pl.col(_REPORTED).drop_nulls().unique().sort().str.join(" | ").replace("", None)
+    described = PIECES.frame(labels).group_by(_PIECE).agg(pl.exclude(_REPORTED).first(), spellings)
+    by_piece = {(row["file_id"], row["dataset_id"]): row for row in described.iter_rows(named=True)}
+    return PIECES.frame(by_piece[row["file_id"], row["dataset_id"]] | row for row in counted)
+
+
+def _quarantine(
+    problems: list[pl.DataFrame], files: pl.DataFrame, read_raw: Callable[[str], bytes]
+) -> pl.DataFrame:
+    """One row for each input row, with all of its problems and its raw text."""
+    rows = (
+        pl.concat(QUARANTINE.conform(frame) for frame in problems)
+        .group_by(ROW, maintain_order=True)
+        .agg(pl.col("check", "severity").first(), pl.col("explanation").str.join(" "))
+    )
+    hashes = dict(files.select("file_id", "sha256").iter_rows())
+    with_text = [
+        of_file.with_columns(
+            raw_row=pl.Series(
+                open_content(read_raw(hashes[file_id])).rows(of_file["source_row"].to_list())
+            )
+        )
+        for (file_id,), of_file in rows.group_by("file_id")
+    ]
+    return pl.concat(with_text) if with_text else rows

@@ -1,0 +1,93 @@
+"""What an ingest run did, for the terminal, the release's message and the webhook."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from perflake.assets.fetch.fetched import Fetched, Refusal
+from perflake.assets.gate import Decision
+from perflake.warehouse.catalog.tables import FILES, FINDINGS, PIECES
+from perflake.warehouse.store.holdings import Holdings, is_among
+from perflake.warehouse.store.precedence import held_back
+from perflake.warehouse.store.releases import Release
+from perflake.warehouse.words import counted
+
+_MOST_NAMED = 3
+
+
+@dataclass
+class Report:
+    fetched: list[tuple[str, Fetched]] = field(default_factory=list)
+    """Under the name that each was asked for by."""
+    refusals: list[Refusal] = field(default_factory=list)
+    unchanged: int = 0
+    arrived: Holdings = field(default_factory=lambda: Holdings({}))
+    decision: Decision | None = None
+    release: Release | None = None
+
+    @property
+    def before(self) -> Holdings:
+        return self.decision.before if self.decision else Holdings({})
+
+    @property
+    def after(self) -> Holdings:
+        candidate = self.decision and self.decision.candidate
+        return candidate.holdings if candidate else Holdings({})
+
+    def failures(self) -> list[str]:
+        found = [f"Could not fetch {name}: {one.error}" for name, one in self.fetched if one.error]
+        found += (f"Refused {r.label}: {r.reason}" for r in self.refusals if not r.skipped)
+        for result in self.decision.results if self.decision else ():
+            if result.blocks:
+                found.append(f"Rejected by {result.expectation.name}: {result.explanation}")
+                if result.expectation.can_be_forced:
+                    found[-1] += " If that is right, ingest again with --force."
+        return found
+
+    def message(self) -> str:
+        """Such as `Ingest aiconfigurator 0.7.0: 90 files added, 18 revised`."""
+        changes = Counter(self._file_changes(self.before[FILES], self.after[FILES]))
+        names = [one.label for _, one in self.fetched if not one.error]
+        if len(names) > _MOST_NAMED:
+            names = [counted(len(names), "source")]
+        what = ", ".join(f"{counted(count, 'file')} {change}" for change, count in changes.items())
+        return f"Ingest {', '.join(names)}".strip() + f": {what or 'the catalog changed'}"
+
+    @staticmethod
+    def _file_changes(before: pl.DataFrame, after: pl.DataFrame) -> list[str]:
+        def current(files: pl.DataFrame) -> dict[tuple[str, str], tuple[str, str]]:
+            rows = files.filter(pl.col("withdrawn_in").is_null())
+            return {
+                (s, n): (i, r)
+                for s, n, i, r in rows.select("source", "name", "file_id", "recipe").rows()
+            }
+
+        old, new = current(before), current(after)
+        both = old.keys() & new.keys()
+        return [
+            *("added" for _ in new.keys() - old.keys()),
+            *("revised" for key in both if old[key][0] != new[key][0]),
+            *("withdrawn" for _ in old.keys() - new.keys()),
+            *("read again" for key in both if old[key][0] == new[key][0] and old[key] != new[key]),
+        ]
+
+    def new_findings(self) -> pl.DataFrame:
+        """Those of the published release that the one before it did not have."""
+        after = self.after
+        # Not by file: upstream repackages the same faulty rows in every release.
+        key = ("check", "dataset_id", "run_id", "source_row", "explanation")
+        visible = after[FINDINGS].filter(~held_back(after, FINDINGS))
+        return visible.join(self.before[FINDINGS], on=key, how="anti", nulls_equal=True)
+
+    def files(self) -> pl.DataFrame:
+        """The files that the release took in, with `rows_duplicate`: rows it already had."""
+        after = self.after
+        copies = after[PIECES].filter(status="duplicate").group_by("file_id")
+        return (
+            after[FILES]
+            .filter(is_among("file_id", self.arrived[FILES]["file_id"]))
+            .join(copies.agg(rows_duplicate=pl.col("row_count").sum()), on="file_id", how="left")
+            .with_columns(pl.col("rows_duplicate").fill_null(0))
+            .sort("format", "name")
+        )

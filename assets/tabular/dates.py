@@ -1,0 +1,47 @@
+"""Dates as people write them. Whether the day or the month comes first is never guessed."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime
+
+import polars as pl
+
+from perflake.warehouse.errors import BadFile
+
+_NUMERIC = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-](\d{4}|\d{2})")
+_TIME_OF_DAY = re.compile(r"[T ]+\d{1,2}:\d\d.*")
+_CLEAR_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y"),
+    *(
+        form.replace("MONTH", month)
+        for month in ("%b", "%B")
+        for form in ("%d MONTH %Y", "MONTH %d %Y", "%d-MONTH-%Y", "%d-MONTH-%y")
+    ),
+)
+
+
+def _first_fit(text: str, formats: tuple[str, ...]) -> date | None:
+    for form in formats:
+        with suppress(ValueError):
+            return datetime.strptime(text, form).date()
+    return None
+
+
+def parse_dates(column: pl.Series, lines: pl.Series) -> pl.Series:
+    """The column as dates, NULL where a cell is no date."""
+    bare = {v: _TIME_OF_DAY.sub("", v).replace(",", "") for v in column.drop_nulls().unique()}
+    numeric = {v: found for v, text in bare.items() if (found := _NUMERIC.fullmatch(text))}
+    day_first = any(int(found[1]) > 12 for found in numeric.values())
+    month_first = any(int(found[2]) > 12 for found in numeric.values())
+
+    dates = {value: _first_fit(text, _CLEAR_FORMATS) for value, text in bare.items()}
+    for value in sorted(numeric):
+        first, second, year = numeric[value].groups()
+        if day_first == month_first and int(first) != int(second):
+            raise BadFile(
+                f"the date {value!r} is ambiguous: day or month may come first. Use YYYY-MM-DD.",
+                lines.filter(column == value)[0],
+            )
+        day, month = (first, second) if day_first else (second, first)
+        dates[value] = _first_fit(f"{day}/{month}/{year}", ("%d/%m/%Y", "%d/%m/%y"))
+    return pl.Series(column.name, [dates.get(value) for value in column], dtype=pl.Date)
