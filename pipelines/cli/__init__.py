@@ -1,0 +1,49 @@
+"""The `perflake` command. Each command imports what it needs when it runs, so `sql` starts fast."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import perflake
+from perflake.pipelines.cli import ingest, query
+from perflake.pipelines.cli.options import LakeOption
+from perflake.pipelines.cli.output import tell
+from perflake.warehouse.errors import PerflakeError, UsageError
+
+app = typer.Typer(
+    help="A versioned lakehouse of LLM inference performance. Start with `perflake ingest`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (ingest, query):
+    app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"perflake {perflake.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    lake: LakeOption = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    if lake:
+        os.environ["PERFLAKE_LAKE"] = str(lake)
+
+
+def main() -> None:
+    try:
+        app(prog_name="perflake")
+    except (PerflakeError, OSError) as error:
+        tell(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

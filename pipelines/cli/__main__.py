@@ -1,0 +1,5 @@
+"""`python -m perflake.pipelines.cli`."""
+
+from perflake.pipelines.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perflake.pipelines.cli.output import Format
+from perflake.warehouse.errors import UsageError
+
+LakeOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--lake", metavar="DIR", help="The lake's folder. Default: $PERFLAKE_LAKE, or ./lake."
+    ),
+]
+AtOption = Annotated[
+    str | None,
+    typer.Option(
+        "--at", metavar="RELEASE", help="A release's number, tag or date. Default: the newest."
+    ),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the data.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Context for files that leave it out, such as hardware=h100_sxm.",
+    ),
+]
+
+
+def pairs(words: list[str] | None) -> dict[str, str]:
+    for word in words or ():
+        if "=" not in word:
+            raise UsageError(f"Expected KEY=VALUE, but got {word!r}.")
+    return dict(word.partition("=")[::2] for word in words or ())

@@ -1,0 +1,135 @@
+"""Printing. Data goes to stdout and messages to stderr; a source's text stays text in both."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import StrEnum
+from itertools import islice
+from typing import Any, TextIO
+
+MOST_TABLE_ROWS = 1000
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def harmless(text: str) -> str:
+    """Without the control characters that would steer a terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def tell(message: str = "") -> None:
+    print(harmless(message), file=sys.stderr)
+
+
+def print_records(
+    records: Sequence[Mapping[str, Any]], format: Format, columns: Sequence[str] = ()
+) -> None:
+    names = list(columns or dict.fromkeys(name for record in records for name in record))
+    print_rows(names, ([record.get(name) for name in names] for record in records), format)
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:
+    if format == Format.CSV:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_csv_cell, columns))
+        writer.writerows(map(_csv_cell, row) for row in rows)
+    elif format == Format.JSON:
+        names, separator = _distinct(columns), "\n"
+        print("[", end="")
+        for row in rows:
+            record = dict(zip(names, map(_plain, row), strict=True))
+            print(separator + json.dumps(record), end="")
+            separator = ",\n"
+        print("\n]")
+    else:
+        shown = list(islice(rows, MOST_TABLE_ROWS + 1))
+        print_table(columns, shown[:MOST_TABLE_ROWS], sys.stdout)
+        if len(shown) > MOST_TABLE_ROWS:
+            tell(
+                f"Only the first {MOST_TABLE_ROWS:,} rows are shown. --format csv prints them all."
+            )
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], file: TextIO) -> None:
+    """No value is ever cut short. On a terminal, long text wraps; elsewhere a row is one line."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [[_shown(value) for value in row] for row in rows]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    narrowest = 0
+    for index, name in enumerate(columns):
+        is_number = any(isinstance(row[index], int | float | Decimal) for row in rows)
+        words = [word for row in ([name], *([r[index]] for r in cells)) for word in row[0].split()]
+        longest_word = max(map(len, words), default=1)
+        longest = max(len(name), *(len(row[index]) for row in cells), 0)
+        width = max(longest_word, min(longest, 30))
+        narrowest += width + 2
+        justify = "right" if is_number else "left"
+        table.add_column(Text(harmless(name)), justify=justify, min_width=width, overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console = Console(file=file)
+    console.width = max(console.width, narrowest) if file.isatty() else 1_000_000
+    with console.capture() as captured:
+        console.print(table, crop=False)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=file)
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, float) and math.isfinite(value):
+        # Six significant digits, but a whole part is never rounded or written with an exponent.
+        digits = max(6, len(str(int(abs(value)))) + 1)
+        return f"{value:.{digits}g}"
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value))
+    return harmless(str(value))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run text that looks like a formula
+        return f"'{value}" if value.startswith(_FORMULA) else value
+    if isinstance(value, list | dict):
+        return json.dumps(_plain(value), ensure_ascii=False)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A query may give two columns one name, and an object would keep only the last."""
+    distinct: list[str] = []
+    for name in names:
+        while name in distinct:
+            name += "_"
+        distinct.append(name)
+    return distinct

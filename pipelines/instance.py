@@ -1,0 +1,45 @@
+"""Dagster's own storage, which holds the run history that its UI shows."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from perflake.warehouse.store import atomic, locks
+from perflake.warehouse.store.lake import Lake
+
+_SETTINGS = b"""\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+freshness:
+  enabled: true
+run_monitoring:
+  enabled: true
+concurrency:
+  runs:
+    max_concurrent_runs: 2  # ingests publish one at a time anyway
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+"""
+
+
+def home(lake: Lake) -> Path:
+    """`$DAGSTER_HOME` if a team has set one, else a folder in the lake."""
+    if named := os.environ.get("DAGSTER_HOME"):
+        return Path(named).expanduser().resolve()
+    folder = lake.root / "dagster"
+    if not (folder / "dagster.yaml").exists():
+        atomic.write(folder / "dagster.yaml", _SETTINGS)
+    return folder
+
+
+def open_instance(lake: Lake) -> dg.DagsterInstance:
+    # Dagster makes its SQLite tables on first use, and two processes would trip over each other.
+    with locks.hold(lake, "dagster"):
+        instance = dg.DagsterInstance.from_config(str(home(lake)))
+        _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+        return instance

@@ -1,0 +1,63 @@
+"""The jobs, and the schedules that start them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from perflake.pipelines import notify
+from perflake.warehouse.settings import Settings
+
+SOURCE_TAG = "perflake/source"
+
+
+@dg.failure_hook(required_resource_keys={"ingestion"})
+def notify_failure(context: dg.HookContext) -> None:
+    run = context.resources.ingestion
+    failures = run.report.failures() or [f"{context.op.name} failed: {context.op_exception!r}"]
+    if problem := notify.about_failure(run.settings, failures, context.run_id):
+        run.progress.warn(problem)
+        context.log.warning(problem)
+
+
+ingest = dg.define_asset_job(
+    "ingest",
+    selection=dg.AssetSelection.assets("fetched_files").downstream(),
+    description="Fetch, read, validate and publish. Name the sources under fetched_files.",
+    hooks={notify_failure},
+)
+
+
+def ingest_config(
+    sources: Sequence[str], supplied: Mapping[str, str] | None = None, force: bool = False
+) -> dict[str, Any]:
+    fetch = {"sources": list(sources), "supplied": dict(supplied or {})}
+    return {
+        "ops": {
+            "fetched_files": {"config": fetch},
+            "candidate_release": {"config": {"force": force}},
+        }
+    }
+
+
+def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
+    return [
+        _schedule(
+            f"ingest_{name.replace('-', '_')}",
+            source.schedule,
+            source.enabled,
+            job=ingest,
+            run_config=ingest_config([name]),
+            tags={SOURCE_TAG: name},
+            description=f"Ingest the source {name}.",
+        )
+        for name, source in settings.sources.items()
+        if source.schedule
+    ]
+
+
+def _schedule(name: str, cron: str, enabled: bool, **what: Any) -> dg.ScheduleDefinition:
+    status = dg.DefaultScheduleStatus.RUNNING if enabled else dg.DefaultScheduleStatus.STOPPED
+    return dg.ScheduleDefinition(
+        name=name, cron_schedule=cron, execution_timezone="UTC", default_status=status, **what
+    )
