@@ -13,6 +13,7 @@ import polars as pl
 from perflake.assets.fetch.fetched import Fetched, RawFile, Refusal
 from perflake.assets.parsing import ParsedFile, parse
 from perflake.assets.recipe import recipe
+from perflake.assets.workers import in_threads
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.tables import FILES
@@ -87,13 +88,18 @@ def read(
     stale = [_stored_file(row) for file_id, row in held.items() if file_id not in arrived]
     due += [file for file in stale if not _is_up_to_date(file, held[file.file_id], catalog)]
 
-    # By the end of the name, which puts tables of one kind next to each other.
-    for file in track(sorted(due, key=lambda file: (file.name.rpartition("/")[2], file.file_id))):
+    def attempt(file: RawFile) -> tuple[RawFile, ParsedFile | Exception]:
         try:
-            parsed = parse(file, raw.read(lake, file.sha256), catalog)
+            return file, parse(file, raw.read(lake, file.sha256), catalog)
         except Exception as error:  # whatever one file does to a reader, the others still load
+            return file, error
+
+    # By the end of the name, which puts tables of one kind next to each other.
+    due.sort(key=lambda file: (file.name.rpartition("/")[2], file.file_id))
+    for file, parsed in in_threads(attempt, track(due)):
+        if isinstance(parsed, Exception):
             had_data = (file.source, file.name) in current
-            intake.refusals.append(_refusal(file, error, file.file_id in arrived, had_data))
+            intake.refusals.append(_refusal(file, parsed, file.file_id in arrived, had_data))
             continue
         before = held.get(
             file.file_id, {"fetched_at": datetime.now(UTC), "added_in": base.number + 1}

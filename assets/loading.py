@@ -1,12 +1,14 @@
 """The validate stage: staged rows become Parquet parts, findings and quarantined rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from perflake.assets.intake import Intake
+from perflake.assets.workers import in_threads
 from perflake.validations import kernels, serving
 from perflake.validations.problems import gather
 from perflake.validations.verdict import ROW
@@ -50,14 +52,19 @@ def load(
     rejected = [staged[QUARANTINE], verdict.rejected]
     findings = [staged[FINDINGS].filter(pl.col("source_row").is_null()), verdict.findings]
 
-    counted: list[dict[str, Any]] = []
-    for op, path in track(intake.batches):
-        rows = pl.read_ipc(path.read_bytes())
+    def validate(batch: Batch) -> tuple[list[dict[str, Any]], pl.DataFrame, pl.DataFrame]:
+        op, path = batch
+        checked = kernels.validate(
+            op, pl.read_ipc(path.read_bytes()).rechunk(), on_rows, catalog.devices
+        )
         path.unlink()
-        checked = kernels.validate(op, rows, on_rows, catalog.devices)
-        counted += _write_pieces(op, checked.rows, write_part)
-        rejected.append(checked.rejected)
-        findings.append(checked.findings)
+        return [*_write_pieces(op, checked.rows, write_part)], checked.rejected, checked.findings
+
+    counted = []
+    for pieces, invalid, found in in_threads(validate, track(intake.batches)):
+        counted += pieces
+        rejected.append(invalid)
+        findings.append(found)
 
     files = FILES.frame(intake.files)
     loaded = (
@@ -80,7 +87,9 @@ def _write_pieces(
     # Undeclared columns are left out: a copy with a column of notes is still the same table.
     content = ("op_name", "kernel_source", *op.upstream_columns, "latency_ms")
     rows = rows.with_columns(_hash=ids.row_hashes(rows, content))
-    for piece in rows.partition_by(_PIECE):
+    runs = rows.select(pl.any_horizontal(pl.col(_PIECE) != pl.col(_PIECE).shift(1)).arg_true())
+    for start, end in pairwise([0, *runs.to_series(), rows.height] if rows.height else []):
+        piece = rows[start:end]  # the rows of a piece are always together
         first, latency = piece.row(0, named=True), piece["latency_ms"]
         rows_hash = ids.rows_fingerprint(piece["_hash"])
         yield {

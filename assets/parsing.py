@@ -16,6 +16,7 @@ from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE, RUN_METRICS, RUNS
+from perflake.warehouse.labels import LABEL
 from perflake.warehouse.store.content import open_content
 
 
@@ -53,7 +54,10 @@ def parse(file: RawFile, data: bytes, catalog: Catalog) -> ParsedFile:
     return ParsedFile(
         form.name,
         reading.rows_in,
-        [(op, rows.with_columns(file_id)) for op, rows in _one_frame_per_op(harmonised)],
+        [
+            (op, rows.with_columns(file_id.cast(LABEL)))
+            for op, rows in _one_frame_per_op(harmonised)
+        ],
         [piece | {"file_id": file.file_id} for one in harmonised for piece in one.pieces],
         {name: rows.with_columns(file_id) for name, rows in tables.items() if rows.height},
         sorted(names.used),

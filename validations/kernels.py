@@ -6,10 +6,12 @@ import polars as pl
 
 from perflake.validations import neighbours, physical, schemas
 from perflake.validations.problems import gather
-from perflake.validations.verdict import Verdict, with_flags
+from perflake.validations.verdict import Verdict, located, with_flags
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.roofline import with_rates
+from perflake.warehouse.catalog.tables import FINDINGS
+from perflake.warehouse.labels import LABEL
 
 
 def validate(
@@ -22,7 +24,11 @@ def validate(
     """
     declared = op.relation.schema
     undeclared = [name for name in rows.columns if name not in declared]
-    absent = {n: pl.lit(None, dtype) for n, dtype in declared.items() if n not in rows.columns}
+    absent = {
+        n: pl.lit(None, LABEL if dtype == pl.String else dtype)
+        for n, dtype in declared.items()
+        if n not in rows.columns
+    }
     rows, rejected = schemas.validate(rows, op.relation.columns)
     key = op.key_of(rows.schema)
     rows = rows.with_columns(**absent)
@@ -30,10 +36,11 @@ def validate(
         rows = with_rates(rows, op.cost, devices)
 
     physics = gather(physical.zero_latency(rows, op), physical.beyond_peaks(rows, op, devices))
-    errors, _ = with_flags(rows, physics.filter(severity="error"), "dataset_id")
-    is_error = errors["flags"].list.len() > 0
+    is_error = pl.zeros(rows.height, pl.Boolean, eager=True)
+    is_error.scatter(located(rows, physics.filter(severity="error"), "dataset_id")["row"], True)
     nearby, shapes = neighbours.check(rows, op, key, is_error)
 
-    rows, findings = with_flags(rows, gather(noted, physics, nearby), "dataset_id")
-    rows = rows.select(*declared, *undeclared, _shape=shapes, _error=is_error)
-    return Verdict(rows, rejected, findings)
+    findings = located(rows, gather(noted, physics, nearby), "dataset_id")
+    rows = with_flags(rows, findings).select(*declared, *undeclared, _shape=shapes, _error=is_error)
+    on_no_row = nearby.filter(pl.col("source_row").is_null())
+    return Verdict(rows, rejected, gather(FINDINGS.conform(findings), on_no_row))

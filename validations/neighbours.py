@@ -7,6 +7,7 @@ import polars as pl
 from perflake.validations.problems import NO_PROBLEMS, figure, flag, gather
 from perflake.warehouse.analysis import grid
 from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.ids import row_hashes
 
 # Repeat noise is 5% at p95, and tile and wave effects stay under 2x.
 SPIKE = 3
@@ -26,27 +27,31 @@ def check(
     points = (
         rows.select(
             "latency_ms",
-            series=pl.struct(*_PLACE, *columns).hash(),
+            series=row_hashes(rows, (*_PLACE, *columns)),
             x=pl.col(op.axis) if op.axis else pl.lit(0),
             usable=~impossible & (_LATENCY > 0),
         )
         .with_row_index("row")
         .sort("series", "x")
-        .with_columns(shape=pl.struct("series", "x").rle_id())
+        .with_columns(shape=(_differs("series") | _differs("x")).cum_sum())
     )
     usable = points.filter("usable")
     findings = [_disagreeing_repeats(rows, usable)]
     if op.axis:
         findings += [_spikes(rows, usable, op.axis), _holes(rows, points, op, columns)]
-    return gather(*findings), points["shape"].gather(points["row"].arg_sort())
+    return gather(*findings), points["shape"].clone().scatter(points["row"], points["shape"])
+
+
+def _differs(column: str, offset: int = 1) -> pl.Expr:
+    return pl.col(column).ne_missing(pl.col(column).shift(offset))
 
 
 def _placed(rows: pl.DataFrame, points: pl.DataFrame) -> pl.DataFrame:
     return points.hstack(rows.select(*_PLACE, "source_row")[points["row"]])
 
 
-_FIRST_OF_SHAPE = pl.col("shape").ne_missing(pl.col("shape").shift(1))
-_REPEATED = ~_FIRST_OF_SHAPE | pl.col("shape").eq_missing(pl.col("shape").shift(-1))
+_FIRST_OF_SHAPE = _differs("shape")
+_REPEATED = ~_FIRST_OF_SHAPE | ~_differs("shape", -1)
 
 
 def _disagreeing_repeats(rows: pl.DataFrame, points: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +106,7 @@ def _spikes(rows: pl.DataFrame, points: pl.DataFrame, axis: str) -> pl.DataFrame
 
 def _holes(rows: pl.DataFrame, points: pl.DataFrame, op: Op, columns: list[str]) -> pl.DataFrame:
     """One finding for each series. No row is at fault, so none is flagged."""
-    grids = rows.select(pl.struct(*_PLACE).hash()).to_series()
+    grids = rows.select((_differs("dataset_id") | _differs("file_id")).cum_sum()).to_series()
     shapes = points.filter(_FIRST_OF_SHAPE).select("row", "series", "x")
     found = grid.holes(shapes.with_columns(grid=grids.gather(shapes["row"])))
     if found.is_empty():

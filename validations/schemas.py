@@ -1,6 +1,6 @@
 """Row validation with pandera. Every rule comes from a column's declaration in the catalog."""
 
-import math
+import sys
 from functools import cache
 
 import pandera.polars as pa
@@ -9,17 +9,19 @@ import polars as pl
 from perflake.validations.problems import NO_PROBLEMS, gather, invalid
 from perflake.warehouse.catalog.kernel_columns import LARGEST_SIZE
 from perflake.warehouse.catalog.relation import Column
+from perflake.warehouse.labels import LABEL
 
 
 def _checks(column: Column) -> list[pa.Check]:
     """Each check's `error` is the phrase that explains its failure."""
     checks = []
     if column.minimum is not None:
-        checks.append(pa.Check.ge(column.minimum, error=f"must be at least {column.minimum}"))
-        # An upper bound also stops NaN and infinity, which pass every lower one.
-        largest = LARGEST_SIZE if column.type == "BIGINT" else math.nextafter(math.inf, 0)
-        limit = f"at most {LARGEST_SIZE}" if column.type == "BIGINT" else "a finite number"
-        checks.append(pa.Check.le(largest, error=f"must be {limit}"))
+        # The upper bound also stops NaN and infinity, which pass every lower one.
+        low, high = column.minimum, LARGEST_SIZE if column.type == "BIGINT" else sys.float_info.max
+        within = (
+            f"from {low} to {high}" if column.type == "BIGINT" else f"finite and at least {low}"
+        )
+        checks.append(pa.Check.in_range(low, high, error=f"must be {within}"))
     if column.choices:
         error = f"must be one of {', '.join(column.choices)}"
         checks.append(pa.Check.isin(column.choices, error=error))
@@ -34,9 +36,14 @@ def _checks(column: Column) -> list[pa.Check]:
 
 
 @cache
-def schema_for(columns: tuple[Column, ...]) -> pa.DataFrameSchema:
+def schema_for(columns: tuple[Column, ...], text: pl.DataType) -> pa.DataFrameSchema:
     return pa.DataFrameSchema(
-        {c.name: pa.Column(c.dtype, _checks(c), nullable=not c.required) for c in columns}
+        {
+            c.name: pa.Column(
+                text if c.type == "VARCHAR" else c.dtype, _checks(c), nullable=not c.required
+            )
+            for c in columns
+        }
     )
 
 
@@ -49,9 +56,10 @@ def _may_fail(column: Column, rows: pl.DataFrame) -> bool:
 def validate(rows: pl.DataFrame, columns: tuple[Column, ...]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The valid rows, and a problem for each rule that one of the others breaks."""
     ruled = tuple(column for column in columns if _may_fail(column, rows))
+    text = LABEL if LABEL in rows.dtypes else pl.String()
     try:
         # A DataFrame, because on a LazyFrame pandera checks the types and no data.
-        schema_for(ruled).validate(rows.select(column.name for column in ruled), lazy=True)
+        schema_for(ruled, text).validate(rows.select(column.name for column in ruled), lazy=True)
     except pa.errors.SchemaErrors as errors:
         failures = errors.failure_cases
         if failures["index"].has_nulls():  # a wrong type: a fault of the reader, not of a row

@@ -4,8 +4,8 @@ import polars as pl
 
 from perflake.validations import schemas
 from perflake.validations.problems import gather, invalid
-from perflake.validations.verdict import ROW, Verdict, with_flags
-from perflake.warehouse.catalog.tables import RUN_METRICS, RUNS
+from perflake.validations.verdict import ROW, Verdict, located, with_flags
+from perflake.warehouse.catalog.tables import FINDINGS, RUN_METRICS, RUNS
 from perflake.warehouse.store.holdings import is_among
 
 
@@ -30,5 +30,7 @@ def validate(
     )
     rejected = gather(bad_runs, bad_figures.drop("reported_name"), empty)
 
-    loaded, findings = with_flags(runs.join(rejected, on=ROW, how="anti"), noted, "run_id")
-    return Verdict(loaded, rejected, findings), metrics.filter(is_among("run_id", loaded["run_id"]))
+    loaded = runs.join(rejected, on=ROW, how="anti", maintain_order="left")
+    findings = located(loaded, noted, "run_id")
+    verdict = Verdict(with_flags(loaded, findings), rejected, FINDINGS.conform(findings))
+    return verdict, metrics.filter(is_among("run_id", loaded["run_id"]))

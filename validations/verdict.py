@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
-
-from perflake.validations.problems import gather
+import pyarrow as pa
 
 ROW = ("file_id", "source_row")
 
@@ -17,23 +17,23 @@ class Verdict:
     findings: pl.DataFrame
 
 
-def with_flags(
-    rows: pl.DataFrame, findings: pl.DataFrame, id_column: str
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Put each finding on a row into that row's `flags`, and give the finding the row's id.
-
-    A finding on a row that was quarantined is dropped, and so is one on another table's row.
-    """
-    on_rows = findings.filter(pl.col("source_row").is_not_null())
-    suspects = rows.with_row_index("row").select("row", id_column, *ROW)
-    suspects = suspects.filter(pl.col("source_row").is_in(on_rows["source_row"].implode()))
-    placed = on_rows.drop(id_column).join(suspects, on=ROW, maintain_order="left")
-    per_row = placed.group_by("row").agg(pl.col("check").unique().sort())
-
-    lists = pl.concat([pl.Series([[]], dtype=pl.List(pl.String)), per_row["check"]])
-    which = pl.zeros(rows.height, pl.UInt32, eager=True)
-    which.scatter(per_row["row"], pl.int_range(1, len(lists), dtype=pl.UInt32, eager=True))
-    return (
-        rows.with_columns(flags=lists.gather(which)),
-        gather(findings.filter(pl.col("source_row").is_null()), placed.select(findings.columns)),
+def located(rows: pl.DataFrame, findings: pl.DataFrame, id_column: str) -> pl.DataFrame:
+    """The findings that are on one of these rows, with that row's id and, as `row`, its index."""
+    if findings["source_row"].null_count() == findings.height:
+        return findings.clear().with_columns(row=pl.lit(0, pl.UInt32))
+    suspects = (
+        rows.select(id_column, *ROW)
+        .with_row_index("row")
+        .filter(pl.col("source_row").is_in(findings["source_row"].implode()))
+        .cast({id_column: pl.String, "file_id": pl.String})
     )
+    return findings.drop(id_column).join(suspects, on=ROW, maintain_order="left")
+
+
+def with_flags(rows: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
+    """Fill `flags` from findings that have been `located`."""
+    flags = findings.select("row", "check").unique().sort("row", "check")
+    counts = np.bincount(flags["row"].to_numpy(), minlength=rows.height)
+    offsets = np.concatenate([[0], counts.cumsum()])
+    lists = pa.LargeListArray.from_arrays(offsets, flags["check"].to_arrow())
+    return rows.with_columns(pl.Series("flags", lists))

@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from perflake.warehouse.labels import LABEL, distinct, looked_up
+
 
 def digest(*parts: Any) -> str:
     encoded = json.dumps(parts, sort_keys=True, default=str).encode()
@@ -42,24 +44,25 @@ def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def _words(column: pl.Series) -> NDArray[np.uint64]:
-    if column.dtype == pl.String:
-        known = {value: _word(value) for value in column.drop_nulls().unique()}
-        return column.replace_strict(known, default=0, return_dtype=pl.UInt64).to_numpy()
-    if column.dtype == pl.Float64:
+    """A number for each value, which is 0 for NULL and for nothing else."""
+    if column.dtype in (pl.String, LABEL):
+        numbers = looked_up(
+            column, {value: _word(value) for value in distinct(column)}, pl.UInt64()
+        )
+    elif column.dtype == pl.Float64:
         # Single precision: a spreadsheet keeps 15 digits, and its copy is still the same table.
-        single = column.fill_null(0).cast(pl.Float32).to_numpy()
-        return single.view(np.uint32).astype(np.uint64)
-    return column.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
+        numbers = column.cast(pl.Float32).reinterpret(signed=False).cast(pl.UInt64) + 1
+    else:
+        numbers = column.cast(pl.Int64).reinterpret(signed=False) * 2 + 1
+    return (numbers.fill_null(0) if numbers.has_nulls() else numbers).to_numpy()
 
 
 def row_hashes(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """A hash of each row that ignores the order of columns, and columns that are NULL."""
     total = np.zeros(rows.height, np.uint64)
     for name in columns:
-        column = rows[name]
-        if column.null_count() < rows.height:
-            mixed = _mix(_words(column) + np.uint64(_word(name)))
-            total += mixed * column.is_not_null().to_numpy() if column.has_nulls() else mixed
+        if rows[name].null_count() < rows.height:
+            total += _words(rows[name]) * np.uint64(_word(name) | 1)
     return pl.Series(_mix(total))
 
 

@@ -1,8 +1,10 @@
 """Kernel latency tables as NVIDIA's aiconfigurator and its collectors write them."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, reduce
 
 import polars as pl
 
@@ -19,6 +21,7 @@ from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relation import Column, real, text
 from perflake.warehouse.catalog.tables import TABLES
 from perflake.warehouse.errors import BadFile
+from perflake.warehouse.labels import LABEL, distinct
 from perflake.warehouse.store.content import Content, Text
 
 # The collectors ran bf16 under the name float16, and upstream later renamed it.
@@ -41,6 +44,7 @@ _FIRST_ALLREDUCE = (
 )
 
 
+@lru_cache(maxsize=1024)
 def _name(heading: Heading) -> str:
     name = _SPELLINGS.get(heading.key.replace("_", ""), heading.key)
     return "latency" if name in _LATENCIES else _LABELS.get(name, name)
@@ -91,10 +95,9 @@ def _by_kind(table: Table, named: str | None, upstream: bool) -> Iterator[tuple[
     elif column is None or column.null_count() == len(column):
         yield _kind(None, names, named, table.header_line), whole
     else:
-        # A row without an op_name is taken to be like the rest.
         column = column.cast(pl.String)
-        column = column.fill_null(column.drop_nulls().mode().min())
-        ops = {v: _kind(slug(v), names, named, table.header_line) for v in column.unique().sort()}
+        column = column.fill_null(column.drop_nulls().mode().min())  # taken to be like the rest
+        ops = {v: _kind(slug(v), names, named, table.header_line) for v in distinct(column)}
         for op in {op.name: op for op in ops.values()}.values():
             its_rows = column.is_in([value for value in ops if ops[value].name == op.name])
             cells = {heading: cells.filter(its_rows) for heading, cells in table.cells.items()}
@@ -153,12 +156,17 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
         wanted[stated] = real("latency", "", "ms")
     rows, rejected = table.typed(wanted)
 
+    # `latency` is in ms by now, and the other columns of times keep the source's unit.
     units = op.latency_from | {"latency": "ms"}
-    times = [pl.col(name) * convert(1, units[name], "ms") for name in op.latency_from]
-    rows = rows.with_columns(latency_ms=pl.sum_horizontal(times, ignore_nulls=False))
-    rows = rows.drop("latency", strict=False)
-    if "framework_version" in rows.columns and table.semicolons:
-        rows = rows.with_columns(pl.col("framework_version").str.replace(r"^(\d+),(\d+)$", "$1.$2"))
+    times = [rows[name] * convert(1, units[name], "ms") for name in op.latency_from]
+    columns = {column.name: column for column in rows if column.name != "latency"}
+    if "framework_version" in columns and table.semicolons:
+        version = columns["framework_version"]
+        columns["framework_version"] = version.str.replace(r"^(\d+),(\d+)$", "$1.$2")
+    rows = pl.DataFrame(
+        {name: c.cast(LABEL) if c.dtype == pl.String else c for name, c in columns.items()}
+        | {"latency_ms": reduce(operator.add, times)}
+    )
 
     expected = {*op.upstream_columns, *_LABELS.values(), "latency_ms", "source_row"}
     if (new := [name for name in rows.columns if name not in expected]) and op.name in OPS:

@@ -13,6 +13,7 @@ from perflake.warehouse import ids
 from perflake.warehouse.catalog.op import TARGET, Op
 from perflake.warehouse.catalog.timing import known_method
 from perflake.warehouse.errors import BadFile
+from perflake.warehouse.labels import LABEL, distinct, relabelled
 
 _LABELS = (*TARGET, "timing_method")
 _MOST_DATASETS = 1000
@@ -33,7 +34,9 @@ def harmonise(
     kernel: KernelRows, source: str, supplied: Mapping[str, Any], names: Names
 ) -> Harmonised:
     op, rows = kernel.op, kernel.rows
-    stated = [name for name in _LABELS if name in rows.columns and rows[name].count()]
+    stated = [
+        name for name in _LABELS if name in rows.columns and rows[name].null_count() < rows.height
+    ]
     for name in ("hardware", "framework"):
         if rows.height and name not in (*stated, *kernel.folder, *supplied):
             raise BadFile(f"it does not name its {name}. Supply it with --set {name}=NAME.")
@@ -50,9 +53,7 @@ def harmonise(
         labels = _canonical({**supplied, **given, **kernel.folder}, names)
         dataset = {"dataset_id": ids.dataset_id(source, op.name, *labels.values())}
         dataset |= {name: labels[name] for name in TARGET}
-        frames.append(
-            its_rows.with_columns(**{k: pl.lit(v, pl.String) for k, v in dataset.items()})
-        )
+        frames.append(its_rows.with_columns(**{k: pl.lit(v, LABEL) for k, v in dataset.items()}))
         findings.append(_disagreements(frames[-1], given, labels, kernel.folder, names))
         pieces.append(
             dataset
@@ -74,6 +75,8 @@ def harmonise(
 def _distinct(rows: pl.DataFrame, columns: list[str]) -> list[dict[str, Any]]:
     if not columns:
         return [{}] if rows.height else []
+    if all(len(distinct(rows[name])) == 1 and not rows[name].has_nulls() for name in columns):
+        return [{name: rows[name][0] for name in columns}]
     return rows.select(columns).unique(maintain_order=True).to_dicts()
 
 
@@ -120,10 +123,7 @@ def _with_canonical_dtypes(rows: pl.DataFrame, kernel: KernelRows, names: Names)
         if name in rows.columns:
             canonical = {
                 dtype: kernel.dtype_meanings.get(dtype.lower()) or names.canonical("dtype", dtype)
-                for dtype in rows[name].drop_nulls().unique()
+                for dtype in distinct(rows[name])
             }
-            columns.append(pl.col(name).alias(f"reported_{name}"))
-            columns.append(
-                pl.col(name).replace_strict(canonical, default=None, return_dtype=pl.String)
-            )
+            columns += [rows[name].alias(f"reported_{name}"), relabelled(rows[name], canonical)]
     return rows.with_columns(columns)

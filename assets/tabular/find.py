@@ -1,5 +1,6 @@
 """Finding a reader's tables in a file, among titles, notes, empty rows and repeated headers."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,13 @@ from perflake.assets.tabular.split import DELIMITERS, split_line, split_lines
 from perflake.assets.tabular.table import MISSING, Heading, Table
 from perflake.validations.problems import NO_PROBLEMS, invalid
 from perflake.warehouse.errors import BadFile
+from perflake.warehouse.labels import LABEL, distinct, relabelled
 from perflake.warehouse.store.content import Content, Parquet, Text
 
 _NUMERIC_CELL = r'(?:^|[,;\t|])[\s"]*[-+]?\d[\d.]*[\s"]*(?:[,;\t|]|$)'
 _MARKDOWN_RULE = r"^[\s|:+=-]*-[\s|:+=-]*$"
 _LONGEST_HEADER = 10_000
-_MOST_CANDIDATES = 10_000  # distinct lines that are tried as headers; keeps a large log quick
+_MOST_CANDIDATES = 2000  # distinct lines that are tried as headers; keeps a large log quick
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ def find_tables(content: Content, header: Header) -> list[Table]:
         headings = [Heading.of(name) for name in content.frame.columns]
         return [_from_parquet(content.frame, headings)] if header.accepts(headings) else []
 
-    starts = _header_lines(content, header)
+    if not (starts := _header_lines(content, header)):
+        return []
     # The same header again, as in a printout or in joined files, continues its table.
     firsts = [
         n
@@ -53,6 +56,8 @@ def headerless(content: Text, names: Sequence[str]) -> Table:
 
 
 def _header_lines(text: Text, header: Header) -> dict[int, tuple[str, list[Heading]]]:
+    if not re.search(header.mentions, text.text, re.IGNORECASE):
+        return {}
     line = pl.col("line")
     candidates = (
         text.lines.to_frame("line")
@@ -61,11 +66,12 @@ def _header_lines(text: Text, header: Header) -> dict[int, tuple[str, list[Headi
         .filter(line.str.len_bytes() < _LONGEST_HEADER, ~line.str.contains(_NUMERIC_CELL))
     )
     accepted = {}
-    for distinct in candidates["line"].unique(maintain_order=True).head(_MOST_CANDIDATES):
-        for delimiter in sorted(DELIMITERS, key=distinct.count, reverse=True):
-            headings = [Heading.of(cell) for cell in split_line(distinct, delimiter)]
+    for candidate in candidates["line"].unique(maintain_order=True).head(_MOST_CANDIDATES):
+        present = (delimiter for delimiter in DELIMITERS if delimiter in candidate)
+        for delimiter in sorted(present, key=candidate.count, reverse=True):
+            headings = [Heading.of(cell) for cell in split_line(candidate, delimiter)]
             if len(headings) > 1 and header.accepts(headings):
-                accepted[distinct] = (delimiter, headings)
+                accepted[candidate] = (delimiter, headings)
                 break
     return {number: accepted[line] for number, line in candidates.iter_rows() if line in accepted}
 
@@ -75,7 +81,7 @@ def _from_parquet(frame: pl.DataFrame, headings: list[Heading]) -> Table:
     cells = {}
     for heading, column in zip(headings, frame.iter_columns(), strict=True):
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            column = _cleaned(column.cast(pl.String))
+            column = _cleaned(column.cast(LABEL))
         if heading.key:
             cells[heading] = column
     return Table(cells, pl.int_range(1, frame.height + 1, eager=True), NO_PROBLEMS)
@@ -163,18 +169,21 @@ def _refuse_if_cut(text: Text, cells: pl.Series, width: int) -> None:
 
 
 def _cleaned(column: pl.Series) -> pl.Series:
-    """Without padding or Excel's `="text"` wrapper, and with NULL for a missing value."""
-    untidy = r"^[\s\u200b=\']|[\s\u200b]$|^.{0,4}$"
-    changes = {}
-    for value in column.filter(column.str.contains(untidy)).unique():
-        bare = value.replace("\u200b", "").strip()
-        if bare.startswith('="') and bare.endswith('"'):
-            bare = bare[2:-1]
-        elif bare.count("'") == 1:
-            bare = bare.removeprefix("'")
-        if bare != value or bare.lower() in MISSING:
-            changes[value] = None if bare.lower() in MISSING else bare
+    if column.dtype == LABEL:
+        return relabelled(column, {value: _bare(value) for value in distinct(column)})
+    may_change = column.str.contains(r"^[^\w.]|[\s\u200b]$|^[nN][\w/]{1,3}$|^$")
+    changes = {v: _bare(v) for v in column.filter(may_change).unique() if _bare(v) != v}
     return column.replace(changes) if changes else column
+
+
+def _bare(cell: str) -> str | None:
+    """Without padding or Excel's marks for text, and None for a missing value."""
+    cell = cell.replace("\u200b", "").strip()
+    if cell.startswith('="') and cell.endswith('"'):
+        cell = cell[2:-1]
+    elif cell.count("'") == 1:
+        cell = cell.removeprefix("'")
+    return None if cell.lower() in MISSING else cell
 
 
 def _refuse_repeats(headings: list[Heading], line: int | None) -> None:

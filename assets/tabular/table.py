@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -15,12 +16,14 @@ from perflake.warehouse.catalog.metrics import UNITS, convert
 from perflake.warehouse.catalog.names import slug
 from perflake.warehouse.catalog.relation import Column, SqlType
 from perflake.warehouse.errors import BadFile
+from perflake.warehouse.labels import LABEL
 
 MISSING = ("", "-", "--", "–", "—", "−", "?", "n/a", "na", "#n/a", "null", "\\n")
 
 _BRACKETED_UNIT = re.compile(r"(.+?)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]")
 _NUMBER_AND_UNIT = r"^(.*\d)\s*([a-zA-Zµμ][a-zA-Z/]*)$"
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TEXT = (pl.String, LABEL)
 _LARGEST_EXACT = 2**53
 _EXPECTED = {"BIGINT": "a whole number", "DOUBLE": "a number", "DATE": "a date"}
 
@@ -33,6 +36,7 @@ class Heading:
     unit: str | None = None
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def of(cls, text: str) -> "Heading":
         text = " ".join(text.split())
         found = _BRACKETED_UNIT.fullmatch(text)
@@ -64,9 +68,9 @@ class Table:
         A number is converted to its column's unit, from the unit in its cell or heading.
         """
         numeric = {
-            heading: _split_unit(self.cells[heading], column)
+            heading: _split_unit(_as_text(self.cells[heading]), column)
             for heading, column in wanted.items()
-            if column.type in ("BIGINT", "DOUBLE") and self.cells[heading].dtype == pl.String
+            if column.type in ("BIGINT", "DOUBLE") and self.cells[heading].dtype in _TEXT
         }
         notation = Notation([number for number, _ in numeric.values()], self.semicolons)
         columns, problems = {"source_row": self.lines}, [self.malformed]
@@ -77,7 +81,7 @@ class Table:
                 values = notation.parse(number, self.lines, whole=column.type == "BIGINT")
                 values = _as_type(self._in_unit(values, units, heading, column), column, self.lines)
             elif cells.dtype.is_numeric() and heading.unit and column.unit:
-                values = self._in_unit(cells.cast(pl.Float64), None, heading, column)
+                values = self._in_unit(_as_type(cells, column, self.lines), None, heading, column)
             else:
                 values = _as_type(cells, column, self.lines)
             columns[column.name] = values
@@ -156,7 +160,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 def _as_type(cells: pl.Series, column: Column, lines: pl.Series) -> pl.Series:
     """NULL where a cell is not of the type."""
-    if cells.dtype == column.dtype:
+    if cells.dtype == column.dtype or (cells.dtype == LABEL and column.type == "VARCHAR"):
         return cells
     if column.type == "DATE":
         return parse_dates(_as_text(cells), lines)

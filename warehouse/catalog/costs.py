@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from perflake.warehouse.catalog.dtypes import DTYPES
+from perflake.warehouse.labels import number_for
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,12 @@ def _size(column: str, default: int | None = None) -> pl.Expr:
 
 def _weight_bytes(column: str) -> pl.Expr:
     sizes = {dtype.name: float(dtype.weight_bytes) for dtype in DTYPES}
-    return pl.col(column).replace_strict(sizes, default=None, return_dtype=pl.Float64)
+    return number_for(column, sizes)
 
 
 def _activation_bytes(column: str) -> pl.Expr:
     sizes = {dtype.name: float(dtype.activation_bytes) for dtype in DTYPES}
-    return pl.col(column).replace_strict(sizes, default=None, return_dtype=pl.Float64)
+    return number_for(column, sizes)
 
 
 def _output_bytes(column: str) -> pl.Expr:

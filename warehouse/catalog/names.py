@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from perflake.warehouse.catalog.dtypes import DTYPES
@@ -32,6 +33,7 @@ QUANTISATIONS = (
 _BRANDS = {"nvidia", "geforce", "amd", "instinct", "apple", "intel"}
 
 
+@lru_cache(maxsize=4096)
 def slug(name: str) -> str:
     """Lower case, with an underscore for each run of anything but letters and digits."""
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")

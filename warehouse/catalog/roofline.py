@@ -7,31 +7,34 @@ import polars as pl
 from perflake.warehouse.catalog.costs import Cost
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.labels import number_for
 
 
 def device_figure(devices: Mapping[str, Device], figure: str) -> pl.Expr:
     """One figure of each row's device; NULL when the device or the figure is unknown."""
     values = {name: getattr(device, figure) for name, device in devices.items()}
-    return pl.col("hardware").replace_strict(values, default=None, return_dtype=pl.Float64)
+    return number_for("hardware", values)
 
 
-def peak_tflops(cost: Cost, devices: Mapping[str, Device]) -> pl.Expr:
-    """The peak that applies to each row; NULL unless that of its first dtype column is known."""
-    if not cost.computes_in:
-        return pl.lit(None, pl.Float64)
-    rates = {
-        f"{name}/{dtype.name}": getattr(device, f"{dtype.peak}_tflops")
-        for name, device in devices.items()
-        for dtype in DTYPES
-        if dtype.peak
-    }
-    peaks = [
-        pl.concat_str("hardware", column, separator="/").replace_strict(
-            rates, default=None, return_dtype=pl.Float64
+def _peaks(cost: Cost, devices: Mapping[str, Device]) -> dict[str, pl.Expr]:
+    """For each dtype column of a cost model, the peak rate of each row's dtype on its device."""
+    # One flat table of devices by dtypes.
+    table = pl.Series(
+        [
+            getattr(d, f"{t.peak}_tflops") if t.peak else None
+            for d in devices.values()
+            for t in DTYPES
+        ],
+        dtype=pl.Float64,
+    )
+    first = number_for("hardware", {name: i * len(DTYPES) for i, name in enumerate(devices)})
+    offsets = {dtype.name: i for i, dtype in enumerate(DTYPES)}
+    return {
+        f"_peak_of_{column}": pl.lit(table).gather(
+            (first + number_for(column, offsets)).cast(pl.UInt32)
         )
         for column in cost.computes_in
-    ]
-    return pl.when(peaks[0].is_not_null()).then(pl.max_horizontal(peaks))
+    }
 
 
 def with_rates(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) -> pl.DataFrame:
@@ -46,15 +49,18 @@ def with_rates(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) ->
     larger_share = pl.when(compute_share.is_not_null() & traffic_share.is_not_null()).then(
         pl.max_horizontal(compute_share, traffic_share)
     )
+    peaks = _peaks(cost, devices)
+    peak = pl.lit(None, pl.Float64)
+    if peaks:  # the first dtype must have one; the others can only raise it
+        peak = pl.when(pl.col(next(iter(peaks))).is_not_null()).then(pl.max_horizontal(*peaks))
+    bus = device_figure(devices, "link_gb_s" if cost.over_link else "bandwidth_gb_s")
     return (
-        rows.lazy()
+        rows.with_columns(**peaks, _bytes=cost.bytes, _peak_gb_s=bus)
         .with_columns(
-            _bytes=cost.bytes,
-            _least_bytes=cost.bytes if cost.least_bytes is None else cost.least_bytes,
-            _peak_tflops=peak_tflops(cost, devices),
-            _peak_gb_s=device_figure(devices, "link_gb_s" if cost.over_link else "bandwidth_gb_s"),
+            _least_bytes="_bytes" if cost.least_bytes is None else cost.least_bytes,
+            _peak_tflops=peak,
+            tflops=flops / latency / 1e9,
+            gbytes_per_s=pl.col("_bytes") / latency / 1e6,
         )
-        .with_columns(tflops=flops / latency / 1e9, gbytes_per_s=pl.col("_bytes") / latency / 1e6)
         .with_columns(roofline_fraction=traffic_share if cost.flops is None else larger_share)
-        .collect()
     )

@@ -163,14 +163,18 @@ def _decode_legacy(data: bytes) -> str:
 def _parquet(data: bytes) -> Parquet:
     if not data.endswith(b"PAR1") or len(data) < 12:
         raise BadFile("it is a truncated Parquet file: its footer is missing. Copy it again.")
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        footer = pq.read_metadata(io.BytesIO(data))
+        footer = pq.read_metadata(pa.BufferReader(data))
         if footer.num_rows > MAX_ROWS or footer.num_rows * footer.num_columns > MAX_CELLS:
             raise _too_many_rows()
-        return Parquet(pl.read_parquet(data))
-    except (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        # Text as categoricals, straight from the file's own dictionaries.
+        text = [column.path for column in footer.schema if column.logical_type.type == "STRING"]
+        file = pq.ParquetFile(pa.BufferReader(data), metadata=footer, read_dictionary=text)
+        return Parquet(pl.DataFrame(file.read(use_threads=False)))
+    except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise BadFile(f"it is a damaged Parquet file ({error}).") from None
 
 

@@ -3,6 +3,7 @@
 A part means nothing until a release lists it, so writing one needs no care about readers.
 """
 
+import base64
 import hashlib
 import io
 from collections.abc import Iterable
@@ -22,7 +23,11 @@ def name_for(data: bytes | memoryview) -> str:
 
 def write(lake: Lake, table: str, rows: pl.DataFrame) -> str:
     buffer = io.BytesIO()
-    rows.write_parquet(buffer, compression="zstd", compression_level=1)
+    # Labels are written as they are, which is quickest, but declared to readers as plain text.
+    declared = rows.clear().cast({pl.Categorical: pl.String}).to_arrow().schema
+    metadata = {"ARROW:schema": base64.b64encode(declared.serialize()).decode()}
+    # Snappy, because timings hardly compress, and every engine reads it fast.
+    rows.write_parquet(buffer, compression="snappy", metadata=metadata)
     name = name_for(buffer.getbuffer())
     atomic.write_once(lake.table(table) / name, buffer.getbuffer())
     return name
