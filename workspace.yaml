@@ -1,4 +1,2 @@
 load_from:
-  - python_module:
-      module_name: perflake.pipelines.definitions
-      location_name: perflake
+  - python_module: perflake.pipelines.definitions

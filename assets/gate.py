@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from perflake.validations import across_datasets, expectations
 from perflake.validations.expectations import Result
 from perflake.validations.summaries import Summaries
+from perflake.warehouse.analysis import regressions
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.tables import FILES
 from perflake.warehouse.catalog.views import EXPECTATION_LOG
@@ -51,7 +52,8 @@ def decide(
         holdings = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
         if holdings[FILES].is_empty():
             return decision
-        candidate = assemble(lake, base, across_datasets.refreshed(precedence.settle(holdings)))
+        holdings = across_datasets.refreshed(precedence.settle(holdings))
+        candidate = assemble(lake, base, regressions.refreshed(lake, holdings))
         if not candidate.changed:
             return decision
 

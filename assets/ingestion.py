@@ -17,7 +17,7 @@ from perflake.assets.progress import Progress
 from perflake.assets.report import Report
 from perflake.warehouse.catalog.views import FETCHES, REFUSALS
 from perflake.warehouse.settings import Settings, Supplied
-from perflake.warehouse.store import journal, parts, raw, releases
+from perflake.warehouse.store import journal, locks, parts, raw, releases
 from perflake.warehouse.store.holdings import Holdings
 from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.publish import Writer, writing
@@ -36,15 +36,16 @@ class Ingestion(ExitStack):
         self._gone: dict[str, str] = {}
 
     @cached_property
-    def _writer(self) -> Writer:
+    def writer(self) -> Writer:
         waiting = partial(self.progress.say, "Waiting for another writer to finish")
         return self.enter_context(writing(self.lake, waiting))
 
     @cached_property
     def _base(self) -> Release:
-        return releases.newest(self._writer.lake)
+        return releases.newest(self.writer.lake)
 
     def fetch(self, sources: Sequence[str], supplied: Supplied) -> list[Fetched]:
+        self.enter_context(locks.running(self.lake))
         words = (self.secret_urls.get(word, word) for word in dict.fromkeys(sources))
         requests = [resolve(word, self.settings, supplied) for word in words]
         fetched: list[tuple[str, Fetched]] = []
@@ -61,7 +62,7 @@ class Ingestion(ExitStack):
 
     def read(self, fetched: Sequence[Fetched]) -> Intake:
         track = partial(self.progress.track, "Reading")
-        catalog, scratch = self.settings.catalog, self._writer.scratch
+        catalog, scratch = self.settings.catalog, self.writer.scratch
         staged = intake.read(self.lake, self._base, fetched, catalog, scratch, track)
         self.report.refusals, self.report.unchanged = staged.refusals, len(staged.unchanged)
         refused = (
@@ -99,7 +100,7 @@ class Ingestion(ExitStack):
     def publish(self, decision: Decision) -> Release | None:
         if decision.candidate:
             self.progress.say("Publishing")
-            self.report.release = self._writer.publish(
+            self.report.release = self.writer.publish(
                 decision.candidate.tables, self.report.message(), self.dagster_run_id
             )
         return self.report.release

@@ -14,7 +14,7 @@ from perflake.assets.harmonise.names import Names
 from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE, RUN_METRICS, RUNS
 from perflake.warehouse.labels import LABEL
 from perflake.warehouse.store.content import open_content
@@ -73,8 +73,7 @@ def _one_frame_per_op(harmonised: list[kernels.Harmonised]) -> Iterator[tuple[Op
         rows = pl.concat((one.rows for one in tables), how="diagonal_relaxed")
         if sum(len(one.pieces) for one in tables) > 1:
             rows = rows.sort("dataset_id", "source_row")
-        known = dict.fromkeys(column for one in tables for column in one.op.optional)
-        yield OPS.get(name) or Op.undeclared(name, tuple(known)), rows
+        yield op_of(name, rows.columns), rows
 
 
 def _with_canonical_target(rows: pl.DataFrame, names: Names) -> pl.DataFrame:

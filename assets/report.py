@@ -7,7 +7,7 @@ import polars as pl
 
 from perflake.assets.fetch.fetched import Fetched, Refusal
 from perflake.assets.gate import Decision
-from perflake.warehouse.catalog.tables import FILES, FINDINGS, PIECES
+from perflake.warehouse.catalog.tables import COMPARISONS, FILES, FINDINGS, PIECES
 from perflake.warehouse.store.holdings import Holdings, is_among
 from perflake.warehouse.store.precedence import held_back
 from perflake.warehouse.store.releases import Release
@@ -79,6 +79,21 @@ class Report:
         key = ("check", "dataset_id", "run_id", "source_row", "explanation")
         visible = after[FINDINGS].filter(~held_back(after, FINDINGS))
         return visible.join(self.before[FINDINGS], on=key, how="anti", nulls_equal=True)
+
+    def new_comparisons(self) -> pl.DataFrame:
+        """Of a framework version with the one before it. Regressions come first, the worst on top."""
+        new = self.after[COMPARISONS].join(self.before[COMPARISONS], on="inputs", how="anti")
+        return new.sort(
+            pl.col("verdict") == "slower", "median_ratio", descending=True, nulls_last=True
+        )
+
+    def regressions(self) -> list[str]:
+        return [
+            f"{row['op']} {row['dtype'] or ''} on {row['hardware']}/{row['framework']} takes "
+            f"{row['median_ratio']:.2f}x as long in {row['framework_version']} as in "
+            f"{row['base_version']} ({row['shapes']:,} shapes). {row['warning'] or ''}".strip()
+            for row in self.new_comparisons().filter(verdict="slower").to_dicts()
+        ]
 
     def files(self) -> pl.DataFrame:
         """The files that the release took in, with `rows_duplicate`: rows it already had."""

@@ -1,10 +1,10 @@
 """The configured sources as Dagster assets, each with its freshness check."""
 
-from datetime import timedelta
-from itertools import islice, pairwise
+from datetime import datetime, timedelta
+from itertools import pairwise
 
 import dagster as dg
-from dagster._utils.schedules import cron_string_iterator
+from croniter import croniter
 
 from perflake.assets.fetch.request import without_secrets
 from perflake.assets.specs import source_key
@@ -48,5 +48,11 @@ def _fresh_within(source: Source) -> timedelta | None:
         return max(timedelta(hours=source.fresh_within_hours), timedelta(minutes=1))
     if not (source.schedule and source.enabled):
         return None
-    ticks = islice(cron_string_iterator(0, source.schedule, "UTC"), 50)
-    return _MISSED_TICKS * max(later - tick for tick, later in pairwise(ticks)) + _SLACK
+    # The longest gap within a week and a bit, or else between the first few ticks.
+    start = datetime(2024, 1, 1)
+    ticks, longest = croniter(source.schedule, start).all_next(datetime), timedelta()
+    for count, (tick, later) in enumerate(pairwise(ticks)):
+        longest = max(longest, later - tick)
+        if count > 2 and later - start > timedelta(days=8):
+            break
+    return _MISSED_TICKS * longest + _SLACK

@@ -8,6 +8,8 @@ import dagster as dg
 from perflake.warehouse.store import atomic, locks
 from perflake.warehouse.store.lake import Lake
 
+CODE_LOCATION = "perflake.pipelines.definitions"
+
 _SETTINGS = b"""\
 telemetry:
   enabled: false

@@ -1,12 +1,15 @@
 """The jobs, and the schedules that start them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
 
+from perflake.assets.graph import Run
 from perflake.pipelines import notify
 from perflake.warehouse.settings import Settings
+from perflake.warehouse.store.gc import collect
 
 SOURCE_TAG = "perflake/source"
 
@@ -28,6 +31,21 @@ ingest = dg.define_asset_job(
 )
 
 
+@dg.op
+def collect_garbage(context: dg.OpExecutionContext, ingestion: Run) -> None:
+    """Merge small parts, end releases past their retention, and delete what none needs."""
+    collected = collect(
+        ingestion.writer, ingestion.settings.retention, dagster_run_id=context.run_id
+    )
+    context.log.info(str(collected))
+    context.add_output_metadata(asdict(collected))
+
+
+@dg.job(hooks={notify_failure}, description="Free space, as [retention] in perflake.toml allows.")
+def gc() -> None:
+    collect_garbage()
+
+
 def ingest_config(
     sources: Sequence[str], supplied: Mapping[str, str] | None = None, force: bool = False
 ) -> dict[str, Any]:
@@ -41,7 +59,7 @@ def ingest_config(
 
 
 def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
-    return [
+    ingests = [
         _schedule(
             f"ingest_{name.replace('-', '_')}",
             source.schedule,
@@ -54,6 +72,8 @@ def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
         for name, source in settings.sources.items()
         if source.schedule
     ]
+    cron = settings.retention.schedule
+    return [*ingests, *([_schedule("gc_schedule", cron, True, job=gc)] if cron else [])]
 
 
 def _schedule(name: str, cron: str, enabled: bool, **what: Any) -> dg.ScheduleDefinition:

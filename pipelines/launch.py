@@ -7,14 +7,14 @@ from perflake.assets.fetch.request import is_url, without_secrets
 from perflake.assets.progress import Progress
 from perflake.assets.report import Report
 from perflake.pipelines import jobs, project
-from perflake.pipelines.instance import open_instance
+from perflake.pipelines.instance import CODE_LOCATION, open_instance
 from perflake.pipelines.resources import Caller
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.store.lake import Lake
 
 # The code location of workspace.yaml, so that the job's page lists these runs among its own.
-_REPOSITORY_TAG = {".dagster/repository": "__repository__@perflake"}
+_REPOSITORY_TAG = {".dagster/repository": f"__repository__@{CODE_LOCATION}"}
 
 
 def ingest(

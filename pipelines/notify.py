@@ -24,7 +24,7 @@ def about_failure(settings: Settings, failures: list[str], run_id: str | None) -
 
 
 def about_release(settings: Settings, report: Report, run_id: str | None) -> str | None:
-    """Only a release that brings new error-level findings is worth a message."""
+    """Only a release that brings new error-level findings or regressions is worth a message."""
     if report.release is None or not (settings.notify.webhook or settings.notify.webhook_env):
         return None
     errors = (
@@ -34,13 +34,20 @@ def about_release(settings: Settings, report: Report, run_id: str | None) -> str
         .agg(count=pl.len(), example=pl.col("explanation").first())
         .to_dicts()
     )
-    if not errors:
+    regressions = report.regressions()
+    if not errors and not regressions:
         return None
     lines = [f"perflake release {report.release.number}. {report.release.message}."]
     lines += (
         f"{counted(e['count'], 'new error')} from {e['check']}: {e['example']}" for e in errors
     )
-    details = {"release": report.release.number, "errors": errors, "dagster_run_id": run_id}
+    lines += (f"Regression: {words}" for words in regressions)
+    details = {
+        "release": report.release.number,
+        "errors": errors,
+        "comparisons": report.new_comparisons().head(100).drop("inputs").to_dicts(),
+        "dagster_run_id": run_id,
+    }
     return _post(settings, lines, event="release", **details)
 
 

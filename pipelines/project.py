@@ -24,7 +24,7 @@ def stages(settings: Settings) -> list[dg.AssetsDefinition | dg.AssetSpec]:
 def build(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
     return dg.Definitions(
         assets=stages(settings),
-        jobs=[jobs.ingest],
+        jobs=[jobs.ingest, jobs.gc],
         schedules=jobs.schedules(settings),
         sensors=[sensors.inbox_sensor(lake, settings), sensors.crash_sensor(lake)],
         resources={

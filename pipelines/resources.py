@@ -52,7 +52,8 @@ class HandOver(dg.IOManager):
         self._results: dict[dg.AssetKey, Any] = {}
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        self._results[context.asset_key] = obj
+        if context.has_asset_key:
+            self._results[context.asset_key] = obj
 
     def load_input(self, context: dg.InputContext) -> Any:
         if context.asset_key not in self._results:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from perflake.validations.problems import flag, gather
+from perflake.warehouse.analysis.targets import NAMED
 from perflake.warehouse.catalog.tables import COLLECTIONS, FINDINGS, PIECES
 from perflake.warehouse.store.holdings import Holdings
 
@@ -10,9 +11,6 @@ CHECKS = ("same_rows_other_label", "incomplete_collection")
 
 # Fewer equal timings than this could be chance, with a coarse timer.
 _FEWEST_ROWS = 5
-_TARGET = pl.concat_str(
-    "hardware", "framework", "framework_version", separator="/", ignore_nulls=True
-)
 
 
 def refreshed(holdings: Holdings) -> Holdings:
@@ -25,7 +23,7 @@ def refreshed(holdings: Holdings) -> Holdings:
 
 
 def _relabelled(pieces: pl.DataFrame) -> pl.DataFrame:
-    labelled = pieces.filter(pl.col("row_count") >= _FEWEST_ROWS).with_columns(target=_TARGET)
+    labelled = pieces.filter(pl.col("row_count") >= _FEWEST_ROWS).with_columns(target=NAMED)
     groups = labelled.group_by("op", "rows_hash").agg(targets=pl.col("target").unique().sort())
     twins = labelled.join(groups, on=("op", "rows_hash"), maintain_order="left")
     others = pl.col("targets").list.set_difference(pl.concat_list("target")).list.sort()

@@ -11,7 +11,7 @@ import polars as pl
 
 from perflake.validations.summaries import Summaries
 
-_MOST_QUOTED = 5
+_MOST_QUOTED = 3
 
 
 @dataclass(frozen=True)

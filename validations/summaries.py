@@ -9,6 +9,8 @@ from functools import cached_property
 import polars as pl
 
 from perflake.validations.problems import figure
+from perflake.warehouse.analysis.targets import DESCRIBED
+from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.tables import DATASETS, FILES, PIECES, RUNS
 from perflake.warehouse.store.candidate import Candidate
 from perflake.warehouse.store.holdings import OF_FILES, Holdings, is_among, rows_per_file
@@ -17,11 +19,6 @@ from perflake.warehouse.store.precedence import COUNTS
 # Losing fewer rows than this is an edit, whatever share of a small file it is.
 SMALLEST_LOSS = 10
 
-_DATASET = pl.concat_str(
-    "op",
-    pl.concat_str("hardware", "framework", "framework_version", separator="/", ignore_nulls=True),
-    separator=" ",
-)
 _KEYS = {"file_id": FILES, "dataset_id": PIECES, "run_id": RUNS}
 
 
@@ -116,15 +113,16 @@ class Summaries:
     def median_latency(self) -> pl.DataFrame:
         words = "The median latency of {} is {} ms. Is it really in milliseconds?"
         median = pl.col("median_latency_ms")
+        differences = [op.name for op in OPS.values() if op.may_be_zero]
         return _summary(
-            self._new_pieces.filter(median.is_not_null()),
+            self._new_pieces.filter(median.is_not_null(), ~is_among("op", differences)),
             median,
-            pl.format(words, _DATASET, figure(median)),
+            pl.format(words, DESCRIBED, figure(median)),
         )
 
     def error_share(self) -> pl.DataFrame:
         words = pl.format(
-            "{} of the {} rows of {} have an error.", "error_rows", "row_count", _DATASET
+            "{} of the {} rows of {} have an error.", "error_rows", "row_count", DESCRIBED
         )
         return _summary(self._new_pieces, pl.col("error_rows") / pl.col("row_count"), words)
 
@@ -157,7 +155,7 @@ class Summaries:
         def measured(holdings: Holdings, side: str) -> pl.DataFrame:
             return (
                 holdings[PIECES]
-                .group_by("source", "dataset_id", _DATASET.alias("dataset"))
+                .group_by("source", "dataset_id", DESCRIBED.alias("dataset"))
                 .agg(
                     pl.col("shape_count").sum().alias(side),
                     pl.col("median_latency_ms").median().alias(f"median_{side}"),

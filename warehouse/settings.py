@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from croniter import croniter
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -36,6 +37,13 @@ def _remote_or_local(url: str, info: ValidationInfo) -> str:
     return url if ":" in url else str(_beside_the_file(Path(url), info))
 
 
+def _cron(schedule: str) -> str:
+    if schedule and not (len(schedule.split()) in (1, 5) and croniter.is_valid(schedule)):
+        raise ValueError("expected five cron fields, such as '0 6 * * *', or '' for none")
+    return schedule
+
+
+Cron = Annotated[str, AfterValidator(_cron)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]*$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Count = Annotated[int, Field(ge=1, le=2**40)]
@@ -74,7 +82,7 @@ class Supplied(_Section):
 
 
 class SourceSettings(_Section):
-    schedule: str | None = "0 6 * * *"
+    schedule: Cron = "0 6 * * *"
     """Cron, in UTC. An empty string means none."""
     enabled: bool = True
     """Whether its schedule is on when Dagster first sees it."""
@@ -89,12 +97,12 @@ class SourceSettings(_Section):
 
 class BundledSource(SourceSettings):
     kind: Literal["bundled"] = "bundled"
-    schedule: str | None = None
+    schedule: Cron = ""
 
 
 class InboxSource(SourceSettings):
     kind: Literal["inbox"] = "inbox"
-    schedule: str | None = None
+    schedule: Cron = ""
     settle_s: float = Field(5.0, ge=0)
 
 
@@ -152,7 +160,7 @@ class Notify(_Section):
 class Retention(_Section):
     keep_days: float = Field(90, ge=0)
     grace_hours: float = Field(24, ge=0)
-    schedule: str | None = "0 3 * * 0"
+    schedule: Cron = "0 3 * * 0"
 
 
 class Settings(_Section):
@@ -173,6 +181,10 @@ class Settings(_Section):
             own = sources.get(name)
             if isinstance(own, dict) and own.get("kind", built_in["kind"]) == built_in["kind"]:
                 merged[name] = built_in | {"enabled": True} | own
+        if len({name.replace("-", "_") for name in merged}) < len(merged):
+            raise ValueError(
+                "two sources' names differ only in - and _, which Dagster cannot tell apart"
+            )
         return values | {"sources": merged}
 
     @cached_property

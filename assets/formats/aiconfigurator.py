@@ -17,7 +17,7 @@ from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS, MEASURE_CO
 from perflake.warehouse.catalog.metrics import convert
 from perflake.warehouse.catalog.names import slug
 from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.ops import OPS, op_of
 from perflake.warehouse.catalog.relation import Column, real, text
 from perflake.warehouse.catalog.tables import TABLES
 from perflake.warehouse.errors import BadFile
@@ -126,7 +126,7 @@ def _kind(op_name: str | None, names: set[str], named: str | None, line: int | N
 def _undeclared(kind: str) -> Op:
     name = re.sub(r"[^a-z0-9_]", "", slug(kind))[:60]
     is_free = name[:1].isalpha() and f"kernels.{name}" not in TABLES and name not in OPS
-    return Op.undeclared(name if is_free else f"op_{name}")
+    return op_of(name if is_free else f"op_{name}", ())
 
 
 def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataFrame]:
@@ -206,8 +206,7 @@ def _fitted_to(op: Op, headings: dict[str, Heading]) -> Op:
         times = {"latency": "ms"}
     # DeepEP's stages add up. Nothing says that other time columns do, so the first one counts.
     summed = times if times.keys() <= MEASURE_COLUMNS else dict([next(iter(times.items()))])
-    known = tuple(name for name in headings if name in KERNEL_COLUMNS)
-    return replace(Op.undeclared(op.name, known), latency_from=summed)
+    return replace(op_of(op.name, headings), latency_from=summed)
 
 
 def _cut_short(content: Content, table: Table) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import perflake
-from perflake.pipelines.cli import ingest, query
+from perflake.pipelines.cli import compare, history, ingest, query, up, upkeep
 from perflake.pipelines.cli.options import LakeOption
 from perflake.pipelines.cli.output import tell
 from perflake.warehouse.errors import PerflakeError, UsageError
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (ingest, query):
+for commands in (ingest, query, compare, history, upkeep, up):
     app.add_typer(commands.app)
 
 

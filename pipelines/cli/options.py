@@ -7,6 +7,7 @@ import typer
 
 from perflake.pipelines.cli.output import Format
 from perflake.warehouse.errors import UsageError
+from perflake.warehouse.store.lake import Lake
 
 LakeOption = Annotated[
     Path | None,
@@ -29,6 +30,15 @@ SetOption = Annotated[
         help="Context for files that leave it out, such as hardware=h100_sxm.",
     ),
 ]
+
+
+def open_lake(folder: Path | None) -> Lake:
+    """Open a lake, and relink its database if it has been moved or copied."""
+    from perflake.warehouse.store.connect import relink
+
+    lake = Lake.open(folder)
+    relink(lake)
+    return lake
 
 
 def pairs(words: list[str] | None) -> dict[str, str]:

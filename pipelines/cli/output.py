@@ -34,10 +34,19 @@ def tell(message: str = "") -> None:
 
 
 def print_records(
-    records: Sequence[Mapping[str, Any]], format: Format, columns: Sequence[str] = ()
+    records: Sequence[Mapping[str, Any]],
+    format: Format,
+    columns: Sequence[str] = (),
+    null: str | None = None,
 ) -> None:
+    """`null` is what a table shows for NULL, where that word would only be noise."""
     names = list(columns or dict.fromkeys(name for record in records for name in record))
-    print_rows(names, ([record.get(name) for name in names] for record in records), format)
+    blank = null if format == Format.TABLE else None
+    rows = (
+        [blank if (value := record.get(name)) is None else value for name in names]
+        for record in records
+    )
+    print_rows(names, rows, format)
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:

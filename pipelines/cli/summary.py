@@ -83,6 +83,7 @@ def of_ingest(report: Report, lake: Lake) -> None:
             if r.skipped
         ],
     )
+    _list("Regressions (see kernels.regressions)", report.regressions(), most=5)
     results = report.decision.results if report.decision else []
     _list(
         "Warnings",

@@ -119,3 +119,7 @@ _MEASURES = (
 KERNEL_COLUMNS = {column.name: column for column in (*_DTYPES, *_SHAPES, *_MEASURES)}
 DTYPE_COLUMNS = frozenset(column.name for column in _DTYPES)
 MEASURE_COLUMNS = frozenset(column.name for column in _MEASURES)
+IMPLEMENTATION_COLUMNS = frozenset(("kernel_source", "backend", "implementation"))
+"""They say how a shape was run, not which shape it is."""
+WHEN_ABSENT = {"window_size": 0, "step": 0, "beam_width": 1}
+"""What a table means by not having the column. It stays NULL; comparisons fill it in."""

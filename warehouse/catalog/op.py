@@ -39,13 +39,10 @@ class Op:
     """The source's columns that add up to `latency_ms`, with their units."""
     tied_to_axis: tuple[str, ...] = ()
     """Columns that follow from the axis, and so do not tell two series apart."""
+    kernels_are_stages: bool = False
+    """Whether one shape's kernels run one after another, and are not alternatives."""
     may_be_zero: bool = False
     """Whether the latency is a difference of two timings."""
-
-    @classmethod
-    def undeclared(cls, name: str, columns: tuple[str, ...] = ()) -> "Op":
-        """A kind that the catalog lacks. `columns` are those of its columns that it knows."""
-        return cls(name, "A kind of table that the catalog does not describe.", (), None, columns)
 
     @property
     def table(self) -> str:

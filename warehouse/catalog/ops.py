@@ -1,6 +1,9 @@
 """The kinds of kernel table. One declaration here gives a kind its reader, schema and relation."""
 
+from collections.abc import Iterable
+
 from perflake.warehouse.catalog import costs
+from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS
 from perflake.warehouse.catalog.op import Op
 
 _POWER = ("power", "power_limit")
@@ -161,7 +164,14 @@ MODULES = (
         for phase in ("context", "generation")
     ),
     *(
-        Op(name, description, shape, axis="batch_size", tied_to_axis=("num_tokens",))
+        Op(
+            name,
+            description,
+            shape,
+            axis="batch_size",
+            tied_to_axis=("num_tokens",),
+            kernels_are_stages=True,
+        )
         for name, description, shape in (
             ("gdn", "Gated DeltaNet linear attention.", _DELTA_RULE),
             ("kda", "Kimi delta attention.", _DELTA_RULE),
@@ -273,3 +283,11 @@ COMMUNICATION = (
 )
 
 OPS = {op.name: op for op in (*DENSE, *ATTENTION, *MODULES, *EXPERTS, *COMMUNICATION)}
+
+
+def op_of(name: str, columns: Iterable[str]) -> Op:
+    """The declared op, or else one made from those of a table's columns that the catalog knows."""
+    known = tuple(column for column in columns if column in KERNEL_COLUMNS)
+    return OPS.get(name) or Op(
+        name, "A kind of table that the catalog does not describe.", (), None, known
+    )

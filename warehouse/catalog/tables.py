@@ -116,6 +116,41 @@ DATASETS = Relation(
     (PIECES.name,),
 )
 
+COMPARISONS = Relation(
+    "kernels.comparisons",
+    "Each framework version against the one before it, per op and dtype, as `compare` judges it.",
+    (
+        OP,
+        HARDWARE,
+        FRAMEWORK,
+        text("base_version", "The version before."),
+        replace(FRAMEWORK_VERSION, description="The version that is judged."),
+        text("dtype", "The op's dtype columns, joined with /."),
+        integer("shapes", "Shapes that both versions have."),
+        real("median_ratio", "Median of the shapes' latency, over that of the version before."),
+        real("ratio_low", "Lower end of the median's 95% confidence interval."),
+        real("ratio_high", "Upper end of the median's 95% confidence interval."),
+        text(
+            "verdict", "A change under 5% is same.", choices=("faster", "slower", "same", "unclear")
+        ),
+        integer("only_base", "Shapes that only the version before has."),
+        integer("only_to", "Shapes that only this version has."),
+        text("warning", "Why the verdict may mislead, such as a change of timing method."),
+        text("inputs", "Hash of the two versions' rows. A change repeats the comparison."),
+    ),
+    (DATASETS.name,),
+)
+
+REGRESSIONS = Relation(
+    "kernels.regressions",
+    "The comparisons whose verdict is slower.",
+    tuple(
+        replace(column, derives_from=(f"{COMPARISONS.name}.{column.name}",))
+        for column in COMPARISONS.columns
+    ),
+    (COMPARISONS.name,),
+)
+
 RUNS = Relation(
     "serving.runs",
     "One row per serving run in each file, with its set-up. Its figures are in serving.metrics.",

@@ -27,15 +27,10 @@ def stamp(lake: Lake, number: int) -> str:
 
 
 def connect(lake: Lake, at: At = None) -> duckdb.DuckDBPyConnection:
-    if at is not None:
-        return connect_to(lake, releases.resolve(lake, at))
-    if connection := _attach_if_fresh(lake):
+    if at is None and (connection := _attach_if_fresh(lake)):
         return connection
-    with suppress(OSError):  # a lake that we may not write to is still ours to read
-        refresh(lake)
-        if connection := _attach_if_fresh(lake):
-            return connection
-    return connect_to(lake, releases.newest(lake))
+    relink(lake)
+    return connect_to(lake, releases.resolve(lake, at))
 
 
 def connect_to(lake: Lake, release: Release) -> duckdb.DuckDBPyConnection:
@@ -47,22 +42,29 @@ def connect_to(lake: Lake, release: Release) -> duckdb.DuckDBPyConnection:
     with tempfile.TemporaryDirectory(prefix="perflake-") as folder:
         path = Path(folder) / "warehouse.duckdb"
         database.build(lake, release, path)
-        return _attach(path)
+        return attach(path)
 
 
-def refresh(lake: Lake) -> None:
+def relink(lake: Lake) -> None:
     """Rebuild warehouse.duckdb if a move, a tag, an upgrade or a crash has left it behind."""
+    if _is_fresh(lake):
+        return
     from perflake.warehouse.store import database, locks
 
-    with locks.hold(lake, "swap"):
-        if connection := _attach_if_fresh(lake):
-            connection.close()
-            return
-        with atomic.replacing(lake.database) as aside:
-            database.build(lake, releases.newest(lake), aside)
+    # A lake that we may not write to is still ours to read, through a temporary database.
+    with suppress(OSError), locks.hold(lake, "swap"):
+        if not _is_fresh(lake):
+            with atomic.replacing(lake.database) as aside:
+                database.build(lake, releases.newest(lake), aside)
 
 
-def _attach(path: Path) -> duckdb.DuckDBPyConnection:
+def _is_fresh(lake: Lake) -> bool:
+    if connection := _attach_if_fresh(lake):
+        connection.close()
+    return connection is not None
+
+
+def attach(path: Path) -> duckdb.DuckDBPyConnection:
     # duckdb.connect(path) would hand back the replaced file while another connection is open.
     connection = duckdb.connect(config=OFFLINE)
     connection.execute(f"attach {sql.literal(str(path))} as warehouse (read_only, type duckdb)")
@@ -72,7 +74,7 @@ def _attach(path: Path) -> duckdb.DuckDBPyConnection:
 
 def _attach_if_fresh(lake: Lake, number: int | None = None) -> duckdb.DuckDBPyConnection | None:
     try:
-        connection = _attach(lake.database)
+        connection = attach(lake.database)
         [(found,)] = connection.execute("select stamp from lineage.lake").fetchall()
     except duckdb.Error:  # missing or damaged: it is derived, and can be built again
         return None

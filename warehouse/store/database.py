@@ -10,8 +10,7 @@ import polars as pl
 from perflake.warehouse import sql
 from perflake.warehouse.catalog import views
 from perflake.warehouse.catalog.dictionary import RELATIONS
-from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.ops import OPS, op_of
 from perflake.warehouse.catalog.relation import Column, Relation
 from perflake.warehouse.catalog.tables import TABLES
 from perflake.warehouse.store import journal, parts, releases
@@ -24,7 +23,7 @@ def relations_of(release: Release) -> dict[str, Relation]:
     """The declared relations, with the kinds and columns that only this release knows."""
     found = dict(RELATIONS)
     for name, table in release.tables.items():
-        declared = found.get(name) or Op.undeclared(name.removeprefix("kernels.")).relation
+        declared = found.get(name) or op_of(name.removeprefix("kernels."), table.columns).relation
         found[name] = declared.with_undeclared(
             Column.undeclared(column, sql_type) for column, sql_type in table.columns.items()
         )
@@ -52,12 +51,19 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
     for view in views.VIEWS:
         create("view", view, _view_query(view))
 
-    with duckdb.connect(config=OFFLINE) as connection:
-        for name, frame in facts.items():
-            connection.register(name, frame.to_arrow())
-        # The oldest storage version, so that DuckDB 1.x clients open the file too.
-        connection.execute(f"attach {sql.literal(str(path))} as built (storage_version 'v1.0.0')")
-        connection.execute(";\n".join(["use built", "begin", *statements, "commit", "checkpoint"]))
+    try:
+        with duckdb.connect(config=OFFLINE) as connection:
+            for name, frame in facts.items():
+                connection.register(name, frame.to_arrow())
+            # The oldest storage version, so that DuckDB 1.x clients open the file too.
+            attach = f"attach {sql.literal(str(path))} as built (storage_version 'v1.0.0')"
+            script = [attach, "use built", "begin", *statements, "commit", "checkpoint"]
+            connection.execute(";\n".join(script))
+    except duckdb.Error as error:
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
+        raise OSError(
+            f"Could not build the database of release {release.number}: {error}"
+        ) from None
 
 
 def _create(kind: str, relation: Relation, query: str) -> Iterator[str]:

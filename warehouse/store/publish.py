@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from perflake.warehouse.store import atomic, database, delta, locks, releases
+from perflake.warehouse.store.connect import relink
 from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.releases import Release, Table
 
@@ -80,6 +81,8 @@ def writing(lake: Lake, on_wait: Callable[[], None] = lambda: None) -> Iterator[
         shutil.rmtree(writer.scratch, ignore_errors=True)
         writer.scratch.mkdir(parents=True)
         writer.recover()
+        if releases.numbers(lake):
+            relink(lake)
         try:
             yield writer
         finally:

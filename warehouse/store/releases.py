@@ -114,6 +114,9 @@ class Refs:
     def tags_of(self, number: int) -> list[str]:
         return sorted(tag for tag, tagged in self.tags.items() if tagged == number)
 
+    def ended(self, number: int) -> datetime:
+        return datetime.fromisoformat(self.expired[str(number)])
+
     def is_expired(self, number: int) -> bool:
         return str(number) in self.expired
 

@@ -1,0 +1,99 @@
+"""The `compare` command."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake
+from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
+from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.store import releases
+
+if TYPE_CHECKING:
+    from perflake.warehouse.analysis.compare import Comparison
+
+app = typer.Typer()
+
+
+class Part(StrEnum):
+    VERDICTS = "verdicts"
+    REGIONS = "regions"
+    WORST = "worst"
+    SHAPES = "shapes"
+
+
+@app.command()
+def compare(
+    op: Annotated[str, typer.Argument(help="The kind of kernel table, such as gemm.")],
+    base: Annotated[str, typer.Option(metavar="TARGET", help="hardware/framework[/version].")],
+    to: Annotated[
+        str | None, typer.Option(metavar="TARGET", help="Default: the base, to compare dtypes.")
+    ] = None,
+    base_dtype: Annotated[
+        str | None, typer.Option(metavar="DTYPE", help="Compare this dtype...")
+    ] = None,
+    to_dtype: Annotated[str | None, typer.Option(metavar="DTYPE", help="...with this one.")] = None,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=0.99, help="A smaller change than this is `same`.")
+    ] = 0.05,
+    show: Annotated[Part | None, typer.Option(help="Print only this part.")] = None,
+    worst: Annotated[int, typer.Option(min=0, help="How many of the worst shapes per dtype.")] = 3,
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with 1 if any dtype is slower.")
+    ] = False,
+    at: AtOption = None,
+    format: FormatOption = Format.TABLE,
+    lake: LakeOption = None,
+) -> None:
+    """Pair equal shapes and say, per dtype, whether the kernels got faster. Ratios are to / base."""
+    from perflake.warehouse.analysis import compare as analysis
+    from perflake.warehouse.analysis import targets
+    from perflake.warehouse.store.holdings import Holdings
+
+    if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
+        raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
+    opened = open_lake(lake)
+    holdings = Holdings.of(opened, releases.resolve(opened, at))
+    sides = [
+        analysis.Side(targets.resolve(holdings, op, target), dtype)
+        for target, dtype in ((base, base_dtype), (to or base, to_dtype))
+    ]
+    comparison = analysis.compare(opened, holdings, op, sides[0], sides[1], threshold)
+    tell(f"{op}: {sides[1]} against {sides[0]}. A ratio above 1 is slower.\n")
+    if not comparison.verdicts:
+        raise PerflakeError("They have no shape in common. " + " ".join(comparison.warnings()))
+
+    _print(comparison, show, worst, format)
+    for warning in comparison.warnings():
+        tell(f"Warning: {warning}")
+    if fail_on_regression and any(row["verdict"] == "slower" for row in comparison.verdicts):
+        raise typer.Exit(1)
+
+
+def _print(comparison: "Comparison", show: Part | None, worst: int, format: Format) -> None:
+    if show == Part.SHAPES:
+        pairs = comparison.pairs.sort(*comparison.op.dtype_columns, *comparison.shape)
+        print_rows(pairs.columns, pairs.iter_rows(), format)
+    elif show == Part.REGIONS:
+        print_records(comparison.regions(), format)
+    elif show == Part.WORST:
+        print_records(comparison.worst(worst), format)
+    elif show or format != Format.TABLE:
+        print_records(comparison.verdicts, format)
+    else:
+        said_elsewhere = ("base", "to", "warning")
+        print_records(
+            comparison.verdicts,
+            format,
+            [c for c in comparison.verdicts[0] if c not in said_elsewhere],
+        )
+        sections = {
+            "Where the picture differs": comparison.regions(),
+            "Worst shapes": comparison.worst(worst),
+        }
+        for title, rows in sections.items():
+            if rows:
+                print(f"\n{title}")
+                print_records(rows, format)
+        print(flush=True)

@@ -1,0 +1,221 @@
+"""Comparing two targets, or two dtypes, shape by shape."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import cycle
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.analysis import targets
+from perflake.warehouse.analysis.regions import regions
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.analysis.verdicts import THRESHOLD, judge
+from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS, WHEN_ABSENT
+from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.catalog.ops import op_of
+from perflake.warehouse.catalog.timing import method_for
+from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.store.holdings import Holdings
+from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.words import counted
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Side:
+    target: Target
+    dtype: str | None = None
+    """To compare dtypes: one for all of the op's dtype columns, or one for each, as `bf16/fp8`."""
+
+    def __str__(self) -> str:
+        return f"{self.target} {self.dtype}" if self.dtype else str(self.target)
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """One side's median latency for each shape and kernel."""
+
+    side: Side
+    pieces: pl.DataFrame
+    medians: pl.DataFrame
+    dtypes: Mapping[str, str | None]
+    """The dtype that was asked for, by column."""
+
+    def methods(self, dtype: str | None) -> str:
+        known = {method_for(method, dtype) for method in self.pieces["timing_method"]}
+        return " and ".join(sorted(method or "unknown" for method in known))
+
+
+@dataclass
+class Comparison:
+    op: Op
+    base: _Measured
+    to: _Measured
+    shape: list[str]
+    """The columns that two rows must share to be a pair, besides the dtype columns."""
+    pairs: pl.DataFrame
+    """The dtype and shape columns, `base_ms`, `to_ms` and `ratio`. NULL where a side lacks it."""
+    threshold: float
+    notes: list[str] = field(default_factory=list)
+
+    def _by_dtype(self) -> Iterator[tuple[Row, pl.DataFrame]]:
+        columns = list(self.op.dtype_columns)
+        groups = self.pairs.partition_by(columns) if columns else [self.pairs]
+        for rows in sorted(groups, key=lambda rows: [str(rows[c][0]) for c in columns]):
+            yield {column: rows[column][0] for column in columns}, rows
+
+    @cached_property
+    def verdicts(self) -> list[Row]:
+        """A row for each dtype that has pairs."""
+        found = []
+        for dtypes, rows in self._by_dtype():
+            if rows["ratio"].count():
+                first = next(iter(dtypes.values()), None)
+                methods = [
+                    side.methods(next(iter(side.dtypes.values()), first))
+                    for side in (self.base, self.to)
+                ]
+                found.append(
+                    dtypes
+                    | asdict(judge(rows["ratio"].drop_nulls().to_numpy(), self.threshold))
+                    | {
+                        "only_base": rows["to_ms"].null_count(),
+                        "only_to": rows["base_ms"].null_count(),
+                    }
+                    | {"base": str(self.base.side), "to": str(self.to.side)}
+                    | {"warning": _method_warning(*methods)}
+                )
+        return found
+
+    def regions(self) -> list[Row]:
+        return [
+            dtypes | {"region": str(region)} | asdict(region.judgement)
+            for dtypes, rows in self._by_dtype()
+            if rows["ratio"].count()
+            for region in regions(rows.drop_nulls("ratio"), self.shape, self.threshold)
+        ]
+
+    def worst(self, count: int) -> list[Row]:
+        """For each dtype, the shapes with the highest ratio."""
+        order = ("ratio", *self.shape)
+        return [
+            row
+            for _, rows in self._by_dtype()
+            for row in rows.drop_nulls("ratio").sort(order, descending=True).head(count).to_dicts()
+        ]
+
+    def warnings(self) -> list[str]:
+        def named(row: Row) -> str:
+            return "/".join(str(row[column]) for column in self.op.dtype_columns) or self.op.name
+
+        found = [f"{named(row)}: {row['warning']}" for row in self.verdicts if row["warning"]]
+        for dtypes, rows in self._by_dtype():
+            if not rows["ratio"].count():
+                found.append(
+                    f"{named(dtypes)}: none of its {counted(rows.height, 'shape')} has a partner."
+                )
+        for measured in (self.base, self.to):
+            side, pieces = measured.side.target, measured.pieces
+            if errors := int(pieces["error_rows"].sum()):
+                found.append(f"{side}: {counted(errors, 'row')} with an error-level flag left out.")
+            if (pooled := pieces["dataset_id"].n_unique()) > 1:
+                found.append(f"{side}: {pooled} datasets are pooled as repeats.")
+        shared = {*self.base.pieces["rows_hash"]} & {*self.to.pieces["rows_hash"]}
+        if shared and self.base.side.target != self.to.side.target:
+            found.append("Both targets hold the very same rows: one measurement under two labels.")
+        return list(dict.fromkeys([*found, *self.notes]))
+
+
+def _method_warning(base: str, to: str) -> str | None:
+    """Nothing is claimed about a method that is unknown."""
+    if (base == to and " and " not in base) or "unknown" in (base, to):
+        return None
+    return f"The timing methods differ ({base} against {to}), so a change may be the harness."
+
+
+def compare(
+    lake: Lake, holdings: Holdings, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
+) -> Comparison:
+    pieces = [targets.pieces_of(holdings, op_name, side.target) for side in (base, to)]
+    scans = [targets.without_errors(targets.rows_of(lake, p), holdings, p) for p in pieces]
+    schema = scans[0].collect_schema()
+    op = op_of(op_name, schema.names())
+    key = op.key_of(schema)
+    kernel = [name for name in key if name in IMPLEMENTATION_COLUMNS]
+    shape = [name for name in key if name not in (*kernel, *op.dtype_columns)]
+
+    first, second = (
+        _measure(holdings, op, side, its_pieces, scan, key)
+        for side, its_pieces, scan in zip((base, to), pieces, scans, strict=True)
+    )
+    # One name on each side is one operation, if both are the op's own: upstream has renamed some.
+    names = [{*side.medians["op_name"]} for side in (first, second)]
+    if len(names[0]) == len(names[1]) == 1 and (
+        names[0] == names[1] or {op.name, None} & (names[0] | names[1])
+    ):
+        shape.remove("op_name")
+    before = first.medians.with_columns(**{c: pl.lit(d) for c, d in second.dtypes.items()})
+    pairs, notes = _pair(op, before, second.medians, [*op.dtype_columns, *shape], kernel)
+    return Comparison(op, first, second, shape, pairs, threshold, notes)
+
+
+def _measure(
+    holdings: Holdings, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
+) -> _Measured:
+    dtypes: dict[str, str | None] = {}
+    if side.dtype:
+        words = side.dtype.split("/")
+        if len(words) not in (1, len(op.dtype_columns)) or not op.dtype_columns:
+            raise UsageError(
+                f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
+            )
+        names = (targets.names_of(holdings).canonical("dtype", word) for word in cycle(words))
+        dtypes = dict(zip(op.dtype_columns, names, strict=False))
+    medians = (
+        rows.filter(pl.col("latency_ms") > 0, **dtypes)
+        .with_columns(
+            pl.col(name).fill_null(value) for name, value in WHEN_ABSENT.items() if name in key
+        )
+        .group_by(key)
+        .agg(pl.col("latency_ms").median())
+        .collect()
+    )
+    if side.dtype and medians.is_empty():
+        raise PerflakeError(f"{side.target} has no {op.name} rows in {side.dtype}.")
+    return _Measured(side, pieces, medians, dtypes)
+
+
+def _pair(
+    op: Op, base: pl.DataFrame, to: pl.DataFrame, shape: list[str], kernel: list[str]
+) -> tuple[pl.DataFrame, list[str]]:
+    """Pair like kernels where both sides have them. Otherwise, each side's fastest for the shape."""
+
+    def joined(base: pl.DataFrame, to: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        sides = (
+            rows.select(*on, pl.col("latency_ms").alias(name))
+            for rows, name in ((base, "base_ms"), (to, "to_ms"))
+        )
+        pairs = next(sides).join(next(sides), on=on, how="full", nulls_equal=True, coalesce=True)
+        return pairs.with_columns(ratio=pl.col("to_ms") / pl.col("base_ms"))
+
+    def fastest(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.group_by(shape).agg(pl.col("latency_ms").min())
+
+    if op.kernels_are_stages:
+        return joined(base, to, [*shape, *kernel]), []
+    best = fastest(base), fastest(to)
+    if (best[0].height, best[1].height) == (base.height, to.height):
+        return joined(*best, shape), []
+
+    like = joined(base, to, [*shape, *kernel]).drop_nulls("ratio")
+    rest = joined(
+        *(rows.join(like, on=shape, how="anti", nulls_equal=True) for rows in best), shape
+    )
+    note = (
+        "Some shapes were timed with several kernels. Kernels of the same name are paired; where "
+        "there are none, the fastest on each side is."
+    )
+    return pl.concat([like, rest], how="diagonal"), [note]

@@ -1,0 +1,96 @@
+"""Targets: `hardware/framework[/version]`, and the measurements that a release has for one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from packaging.version import InvalidVersion, Version
+
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.catalog.tables import ALIASES, FINDINGS, PIECES
+from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.store import parts
+from perflake.warehouse.store.holdings import Holdings, is_among
+from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.store.precedence import COUNTS
+
+NAMED = pl.concat_str(TARGET, separator="/", ignore_nulls=True)
+"""A row's target, as text."""
+DESCRIBED = pl.concat_str("op", NAMED, separator=" ")
+"""A row's dataset, for a sentence."""
+
+
+def version_order(version: str | None) -> tuple[int, Any]:
+    """Versions by their numbers, so 0.10 comes after 0.9. Any that is no version comes first."""
+    try:
+        return 1, Version(version or "")
+    except InvalidVersion:
+        return 0, version or ""
+
+
+@dataclass(frozen=True)
+class Target:
+    hardware: str
+    framework: str
+    framework_version: str | None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.hardware, self.framework, self.framework_version)))
+
+
+def names_of(holdings: Holdings) -> Catalog:
+    """The aliases that were in force in a release."""
+    return Catalog({}, {(kind, alias): name for kind, alias, name in holdings[ALIASES].rows()})
+
+
+def resolve(holdings: Holdings, op: str, written: str) -> Target:
+    """Without a version, the newest that has the op."""
+    hardware, framework, version = (*written.split("/", 2), None, None)[:3]
+    if not (hardware and framework):
+        raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
+    pieces, names = holdings[PIECES].filter(COUNTS), names_of(holdings)
+    if op not in pieces["op"]:
+        held = ", ".join(sorted({*pieces["op"]})) or "none"
+        raise PerflakeError(f"The release has no {op} table. The ops that it has: {held}.")
+    targets = [Target(*row) for row in pieces.filter(op=op).select(TARGET).unique().rows()]
+    wanted = (names.canonical("hardware", hardware), names.canonical("framework", framework))
+    found = [
+        target
+        for target in targets
+        if (target.hardware, target.framework) == wanted
+        and version in (None, target.framework_version)
+    ]
+    if not found:
+        near = [target for target in targets if target.hardware == wanted[0]] or targets
+        held = ", ".join(sorted(map(str, near)))
+        raise PerflakeError(f"The release has no {op} table for {written}. It has: {held}.")
+    return max(found, key=lambda target: version_order(target.framework_version))
+
+
+def pieces_of(holdings: Holdings, op: str, target: Target) -> pl.DataFrame:
+    """A target's datasets are pooled. A withdrawn one speaks only where no current one does."""
+    its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
+    pieces = holdings[PIECES].filter(COUNTS, *its, op=op)
+    current = pieces.filter(status="current")
+    return current if current.height else pieces
+
+
+def rows_of(lake: Lake, pieces: pl.DataFrame) -> pl.LazyFrame:
+    """The kernel rows of some pieces of one op. No other part is opened."""
+    scans = [
+        pl.scan_parquet(
+            parts.existing(lake, f"kernels.{op}", part), glob=False, hive_partitioning=False
+        ).filter(file_id=file_id, dataset_id=dataset_id)
+        for op, part, file_id, dataset_id in pieces.select(
+            "op", "part", "file_id", "dataset_id"
+        ).rows()
+    ]
+    return pl.concat(scans, how="diagonal_relaxed")
+
+
+def without_errors(rows: pl.LazyFrame, holdings: Holdings, pieces: pl.DataFrame) -> pl.LazyFrame:
+    if not pieces["error_rows"].sum():
+        return rows
+    errors = holdings[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
+    return rows.join(errors.lazy(), on=("file_id", "source_row"), how="anti")
