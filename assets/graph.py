@@ -23,7 +23,7 @@ Run = dg.ResourceParam[Ingestion]
 class FetchConfig(dg.Config):
     sources: list[str] = Field(
         default=["bundled"],
-        description="Names from perflake.toml, paths, URLs, or requirements like aiconfigurator==0.7.0.",
+        description="Configured names, paths, URLs, or requirements like aiconfigurator==0.7.0.",
     )
     supplied: dict[str, str] = Field(
         default={}, description="Context for files that leave it out, such as hardware: h100_sxm."
@@ -80,7 +80,7 @@ def parsed_rows(
 def validated_rows(parsed_rows: Intake, ingestion: Run) -> dg.Output[Holdings]:
     """3. Quarantine invalid rows; flag those that beat the hardware or their neighbours."""
     arrived = ingestion.validate(parsed_rows)
-    metadata = {
+    metadata: dict[str, Any] = {
         specs.ROW_COUNT: arrived[FILES]["rows_loaded"].sum(),
         "rows_quarantined": arrived[FILES]["rows_quarantined"].sum(),
         "findings": dict(arrived[FINDINGS]["check"].value_counts(sort=True).rows()),

@@ -80,7 +80,7 @@ def read(
     arrived = {f.file_id: _with_context(f, held) for source in fetched for f in source.files}
 
     intake = Intake(folder, refusals=[r for source in fetched for r in source.refusals])
-    due = []
+    due: list[RawFile] = []
     for file in arrived.values():
         row = held.get(file.file_id)
         is_held = row and row["withdrawn_in"] is None and _is_up_to_date(file, row, catalog)

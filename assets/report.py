@@ -81,7 +81,7 @@ class Report:
         return visible.join(self.before[FINDINGS], on=key, how="anti", nulls_equal=True)
 
     def new_comparisons(self) -> pl.DataFrame:
-        """Of a framework version with the one before it. Regressions come first, the worst on top."""
+        """Of a framework version with the one before it, the worst regression first."""
         new = self.after[COMPARISONS].join(self.before[COMPARISONS], on="inputs", how="anti")
         return new.sort(
             pl.col("verdict") == "slower", "median_ratio", descending=True, nulls_last=True

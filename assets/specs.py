@@ -1,4 +1,4 @@
-"""The catalog as Dagster sees it: an asset per source and per relation, with schemas and lineage."""
+"""The catalog as Dagster sees it: an asset per relation, with its schema and column lineage."""
 
 from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter

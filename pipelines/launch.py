@@ -1,13 +1,16 @@
 """Running the ingest job in this process, with its history where the Dagster UI finds it."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from sqlalchemy.exc import OperationalError
 
 from perflake.assets.fetch.request import is_url, without_secrets
 from perflake.assets.progress import Progress
 from perflake.assets.report import Report
 from perflake.pipelines import jobs, project
-from perflake.pipelines.instance import CODE_LOCATION, open_instance
+from perflake.pipelines.instance import CODE_LOCATION, home, open_instance
 from perflake.pipelines.resources import Caller
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
@@ -40,10 +43,17 @@ def ingest(
     config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
 
     job = project.build(lake, settings, caller).resolve_job_def(jobs.ingest.name)
-    with open_instance(lake) as instance:
-        result = job.execute_in_process(
-            config, instance=instance, raise_on_error=False, tags=_REPOSITORY_TAG
-        )
+    try:
+        with open_instance(lake) as instance:
+            result = job.execute_in_process(
+                config, instance=instance, raise_on_error=False, tags=_REPOSITORY_TAG
+            )
+    except OperationalError as error:
+        free_mb = shutil.disk_usage(home(lake)).free >> 20
+        raise PerflakeError(
+            f"Dagster cannot write its run history in {home(lake)}, which has {free_mb:,} MiB of "
+            f"free space: {error.orig}"
+        ) from None
     for event in result.get_step_failure_events():
         error = event.step_failure_data.error
         if error and error.cls_name not in ("Failure", "DagsterAssetCheckFailedError"):

@@ -125,6 +125,9 @@ class Result:
 def evaluate(summaries: Summaries, force: bool = False) -> list[Result]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.expectations.core.expect_column_values_to_be_between import (
+        ExpectColumnValuesToBeBetween,
+    )
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
@@ -139,9 +142,7 @@ def evaluate(summaries: Summaries, force: bool = False) -> list[Result]:
     suite = gx.ExpectationSuite(
         name="candidate_release",
         expectations=[
-            gx.expectations.ExpectColumnValuesToBeBetween(
-                column=e.name, min_value=e.low, max_value=e.high
-            )
+            ExpectColumnValuesToBeBetween(column=e.name, min_value=e.low, max_value=e.high)
             for e in EXPECTATIONS
         ],
     )

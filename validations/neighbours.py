@@ -93,7 +93,7 @@ def _spikes(rows: pl.DataFrame, points: pl.DataFrame, axis: str) -> pl.DataFrame
         around = around[points.select(_FIRST_OF_SHAPE.cum_sum() - 1).to_series()]
     a, b = pl.col("latency_ms_a"), pl.col("latency_ms_b")
     spikes = points.hstack(around).filter(
-        _LATENCY > pl.col("factor") * a, _LATENCY > pl.col("factor") * b
+        _LATENCY / a > pl.col("factor"), _LATENCY / b > pl.col("factor")
     )
     words = pl.format(
         "{} ms at {} {} is {}x its neighbours: {} ms at {} and {} ms at {}. A disturbed timing "

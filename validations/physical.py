@@ -54,7 +54,7 @@ def _beyond_link(
     rows: pl.DataFrame, traffic: pl.Expr, devices: Mapping[str, Device]
 ) -> pl.DataFrame:
     words = pl.format(
-        "{} ms would need {}x this GPU's link rate ({} GB/s) to send {} MB. Check the message size.",
+        "{} ms would need {}x this GPU's link rate ({} GB/s) to send {} MB. Check the size.",
         *(_TIME, figure(traffic, 2), figure("_peak_gb_s"), figure(pl.col("_least_bytes") / 1e6)),
     )
     return flag(rows.filter(traffic > MARGIN), "faster_than_link", "error", words)

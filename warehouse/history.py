@@ -24,7 +24,7 @@ def tag(lake: Lake, name: str, at: At = None, move: bool = False) -> int:
     """Name a release, which also keeps it from gc. Returns its number."""
     if not _TAG.fullmatch(name) or name.isdecimal() or releases.as_moment(name):
         raise UsageError(
-            f"{name!r} cannot be a tag. Use letters, digits and . _ + / -, and not a number or date."
+            f"{name!r} cannot be a tag. Use letters, digits and . _ + / -, but no number or date."
         )
     with locks.hold(lake, "swap"):
         number, refs = releases.resolve(lake, at).number, Refs.load(lake)

@@ -51,7 +51,8 @@ def _words(column: pl.Series) -> NDArray[np.uint64]:
         )
     elif column.dtype == pl.Float64:
         # Single precision: a spreadsheet keeps 15 digits, and its copy is still the same table.
-        numbers = column.cast(pl.Float32).reinterpret(signed=False).cast(pl.UInt64) + 1
+        bits = column.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
+        return (bits.astype(np.uint64) + np.uint64(1)) * column.is_not_null().to_numpy()
     else:
         numbers = column.cast(pl.Int64).reinterpret(signed=False) * 2 + 1
     return (numbers.fill_null(0) if numbers.has_nulls() else numbers).to_numpy()

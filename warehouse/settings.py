@@ -86,13 +86,13 @@ class SourceSettings(_Section):
     """Cron, in UTC. An empty string means none."""
     enabled: bool = True
     """Whether its schedule is on when Dagster first sees it."""
-    retries: int = Field(3, ge=0, le=20)
-    retry_wait_s: float = Field(1.0, ge=0)
-    fresh_within_hours: float | None = Field(None, gt=0)
+    retries: int = Field(default=3, ge=0, le=20)
+    retry_wait_s: float = Field(default=1.0, ge=0)
+    fresh_within_hours: float | None = Field(default=None, gt=0)
     mode: Literal["snapshot", "append"] = "snapshot"
     licence: str | None = None
     credit: str | None = None
-    supplied: Supplied = Field(Supplied(), alias="set")
+    supplied: Supplied = Field(default=Supplied(), alias="set")
 
 
 class BundledSource(SourceSettings):
@@ -103,7 +103,7 @@ class BundledSource(SourceSettings):
 class InboxSource(SourceSettings):
     kind: Literal["inbox"] = "inbox"
     schedule: Cron = ""
-    settle_s: float = Field(5.0, ge=0)
+    settle_s: float = Field(default=5.0, ge=0)
 
 
 class FolderSource(SourceSettings):
@@ -112,7 +112,7 @@ class FolderSource(SourceSettings):
     kind: Literal["folder", "archive"] = "folder"
     path: LocalPath
     globs: tuple[str, ...] = ()
-    settle_s: float = Field(2.0, ge=0)
+    settle_s: float = Field(default=2.0, ge=0)
 
 
 class HttpSource(SourceSettings):
@@ -120,8 +120,8 @@ class HttpSource(SourceSettings):
     url: Annotated[str, StringConstraints(pattern=r"(?i)^https?://\S+$")]
     globs: tuple[str, ...] = ()
     token_env: str | None = None
-    timeout_s: float = Field(60.0, gt=0)
-    max_mb: float = Field(1024, gt=0)
+    timeout_s: float = Field(default=60.0, gt=0)
+    max_mb: float = Field(default=1024, gt=0)
 
 
 class GitSource(SourceSettings):
@@ -129,13 +129,13 @@ class GitSource(SourceSettings):
     url: Annotated[Word, AfterValidator(_remote_or_local)]
     ref: Word = "HEAD"
     globs: tuple[str, ...] = ()
-    timeout_s: float = Field(600.0, gt=0)
+    timeout_s: float = Field(default=600.0, gt=0)
 
 
 class PackageSource(SourceSettings):
     kind: Literal["package"] = "package"
     requirement: Word
-    timeout_s: float = Field(900.0, gt=0)
+    timeout_s: float = Field(default=900.0, gt=0)
 
 
 Source = Annotated[
@@ -158,8 +158,8 @@ class Notify(_Section):
 
 
 class Retention(_Section):
-    keep_days: float = Field(90, ge=0)
-    grace_hours: float = Field(24, ge=0)
+    keep_days: float = Field(default=90, ge=0)
+    grace_hours: float = Field(default=24, ge=0)
     schedule: Cron = "0 3 * * 0"
 
 

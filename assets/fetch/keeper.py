@@ -30,7 +30,7 @@ def is_clutter(name: str) -> bool:
 
 
 def matches(name: str, globs: Sequence[str]) -> bool:
-    """As in .gitignore: `**` crosses folders, and a pattern without a slash matches at any depth."""
+    """As in .gitignore: `**` crosses folders, and `*.csv` matches at any depth."""
     return not globs or GitIgnoreSpec.from_lines(globs).match_file(name)
 
 
@@ -118,7 +118,8 @@ class Keeper:
         data, settings = read(), self.request.source
         self.fetched.files.append(
             RawFile(
-                *map(_printable, (place.source, place.name)),
+                source=_printable(place.source),
+                name=_printable(place.name),
                 sha256=raw.keep(self.lake, data),
                 size_bytes=len(data),
                 origin=_printable(place.origin),

@@ -63,7 +63,7 @@ class Format:
     name: str
     description: str
     read: Callable[[Content, str], Reading | None]
-    """From a file's content and path. None if it is not this format; BadFile if it is, but broken."""
+    """From a file's content and path. None for another format; BadFile for a broken one."""
     yields: Literal["kernels", "runs", "records"]
     """Which part of a `Reading` it fills, and so which checks its files depend on."""
     order: int = 0

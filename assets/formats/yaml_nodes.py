@@ -1,5 +1,6 @@
 """YAML as text with line numbers. No type is guessed, so `1.10` and `no` stay as written."""
 
+import re
 from dataclasses import dataclass
 
 import yaml
@@ -40,12 +41,15 @@ class Node:
 def parse(text: str) -> Node:
     if len(text) > MAX_YAML_BYTES:
         raise BadFile(f"it is over the limit of {MAX_YAML_BYTES >> 20} MiB for YAML. Split it.")
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # as pasted from a chat or an issue
     try:
         _refuse_deep(text)
         root = yaml.compose(text, _LOADER)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or error
+        if mark and "\t" in text.split("\n")[min(mark.line, text.count("\n"))]:
+            cause = "the line has a tab, and YAML is indented with spaces"
         raise BadFile(f"it is not valid YAML: {cause}.", mark.line + 1 if mark else None) from None
     budget = iter(range(_MAX_NODES))
 
@@ -77,4 +81,5 @@ def _refuse_deep(text: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > _MAX_DEPTH:
-            raise BadFile(f"it nests deeper than {_MAX_DEPTH} levels.", event.start_mark.line + 1)
+            line = event.start_mark.line + 1 if event.start_mark else None
+            raise BadFile(f"it nests deeper than {_MAX_DEPTH} levels.", line)

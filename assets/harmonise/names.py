@@ -63,7 +63,7 @@ class Names:
 
 
 def answers(catalog: Catalog, used: Iterable[str]) -> list[Any]:
-    """All that the catalog says about some names. While it stays the same, so does a file's reading."""
+    """All that the catalog says about some names. A file's reading depends on no more of it."""
     said = []
     for entry in sorted(used):
         kind, _, name = entry.partition(":")

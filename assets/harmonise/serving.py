@@ -25,7 +25,8 @@ def harmonise(
         seen[key] += 1
         return key, seen[key]
 
-    run_rows, metric_rows = [], []
+    run_rows: list[dict[str, Any]] = []
+    metric_rows: list[dict[str, Any]] = []
     for run in runs:
         reported = {key: value for key, value in run.setup.items() if value not in (None, [])}
         setup = canonical_setup(reported, supplied, names)

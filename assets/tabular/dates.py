@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import polars as pl
 
@@ -21,6 +21,8 @@ _CLEAR_FORMATS = (
 
 
 def _first_fit(text: str, formats: tuple[str, ...]) -> date | None:
+    if re.fullmatch(r"[45]\d{4}", text):  # a spreadsheet's count of days: the years 2009 to 2064
+        return date(1899, 12, 30) + timedelta(int(text))
     for form in formats:
         with suppress(ValueError):
             return datetime.strptime(text, form).date()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -82,6 +82,8 @@ def _from_parquet(frame: pl.DataFrame, headings: list[Heading]) -> Table:
     for heading, column in zip(headings, frame.iter_columns(), strict=True):
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             column = _cleaned(column.cast(LABEL))
+        elif column.dtype.is_float():
+            column = column.fill_nan(None)  # which is how pandas writes a missing number
         if heading.key:
             cells[heading] = column
     return Table(cells, pl.int_range(1, frame.height + 1, eager=True), NO_PROBLEMS)
@@ -116,7 +118,7 @@ def _from_text(
     return _tabulate(text, rows, headings, first, delimiter, strays)
 
 
-def _other_markdown_tables(body: pl.Series, first: int, ours: dict[int, object]) -> list[int]:
+def _other_markdown_tables(body: pl.Series, first: int, ours: Container[int]) -> list[int]:
     """The lines of tables that have a header and a rule of their own, and are not ours."""
     lines, foreign = [], False
     is_rule = body.str.contains(_MARKDOWN_RULE) & body.str.contains("|", literal=True)
@@ -143,7 +145,8 @@ def _tabulate(
         surplus = pl.col("cells").list.slice(len(headings)).list.join("").str.strip_chars()
         fits &= surplus == ""
     good, misfits = rows.filter(fits), rows.filter(~fits)
-    if not misfits.is_empty() and misfits["source_row"][-1] == text.height:
+    others_fit = good.height > 0 or misfits.height == 1
+    if misfits.height and misfits["source_row"][-1] == text.height and others_fit:
         _refuse_if_cut(text, misfits["cells"][-1], width)
 
     words = pl.format("The row has {} cells, but the header has {}.", count, pl.lit(width))

@@ -14,7 +14,7 @@ from perflake.warehouse.errors import BadFile
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_SPACED_GROUPS = r"^([-+]?\d{1,3})((?:[ \u00a0\u202f\u2009'’_]\d{3})+)([.,]\d*)?$"
+_SPACED_GROUPS = r"^([-+]?\d{1,3})((?:[ '’_]\d{3})+)([.,]\d*)?$"
 
 
 def _pattern(mark: str) -> str:
@@ -36,7 +36,7 @@ def _read(column: pl.Series, mark: str) -> pl.Series:
 
 
 def _tidy(column: pl.Series) -> pl.Series:
-    column = column.str.replace(r"^[−–]", "-")
+    column = column.str.normalize("NFKC").str.replace(r"^[−–]", "-")
     spaced = column.filter(column.str.contains(_SPACED_GROUPS)).unique()
     return column.replace({value: re.sub(r"[^-+.,\d]", "", value) for value in spaced})
 
@@ -72,8 +72,8 @@ class Notation:
                     value, line = column.filter(doubtful)[0], lines.filter(doubtful)[0]
                     raise BadFile(
                         f"{column.name} {value!r} is ambiguous: it may be "
-                        f"{value.replace(sign, '')} or {value.replace(sign, '.')}. Write it without "
-                        "a thousands separator, or with more or fewer than three decimals.",
+                        f"{value.replace(sign, '')} or {value.replace(sign, '.')}. Write it "
+                        "without a thousands separator, or with a fourth decimal.",
                         line,
                     )
                 values = pl.when(doubtful).then(readings[mark]).otherwise(values)

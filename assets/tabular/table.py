@@ -18,7 +18,7 @@ from perflake.warehouse.catalog.relation import Column, SqlType
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL
 
-MISSING = ("", "-", "--", "–", "—", "−", "?", "n/a", "na", "#n/a", "null", "\\n")
+MISSING = ("", "-", "--", "–", "—", "−", "?", "n/a", "na", "nan", "#n/a", "null", "\\n")
 
 _BRACKETED_UNIT = re.compile(r"(.+?)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]")
 _NUMBER_AND_UNIT = r"^(.*\d)\s*([a-zA-Zµμ][a-zA-Z/]*)$"

@@ -1,5 +1,6 @@
 """The `perflake` command. Each command imports what it needs when it runs, so `sql` starts fast."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -42,6 +43,8 @@ def _before_any_command(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not stop output in an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="perflake")
     except (PerflakeError, OSError) as error:

@@ -46,7 +46,7 @@ def compare(
     format: FormatOption = Format.TABLE,
     lake: LakeOption = None,
 ) -> None:
-    """Pair equal shapes and say, per dtype, whether the kernels got faster. Ratios are to / base."""
+    """Pair equal shapes and say, per dtype, what got faster. Ratios are to / base."""
     from perflake.warehouse.analysis import compare as analysis
     from perflake.warehouse.analysis import targets
     from perflake.warehouse.store.holdings import Holdings

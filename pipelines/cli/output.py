@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 MOST_TABLE_ROWS = 1000
 
@@ -88,7 +88,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], file: Tex
         longest = max(len(name), *(len(row[index]) for row in cells), 0)
         width = max(longest_word, min(longest, 30))
         narrowest += width + 2
-        justify = "right" if is_number else "left"
+        justify: Literal["right", "left"] = "right" if is_number else "left"
         table.add_column(Text(harmless(name)), justify=justify, min_width=width, overflow="fold")
     for row in cells:
         table.add_row(*map(Text, row))

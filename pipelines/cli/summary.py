@@ -150,7 +150,8 @@ def _list_problems(title: str, problems: pl.DataFrame, files: pl.DataFrame) -> N
 def _line(problem: dict[str, object]) -> str:
     line = problem["source_row"] and f"line {problem['source_row']}"
     place = ", ".join(str(part) for part in (problem.get("name"), line) if part)
-    return f"{problem['check']} ({problem['severity']}){place and ' at ' + place}: {problem['explanation']}"
+    at = f" at {place}" if place else ""
+    return f"{problem['check']} ({problem['severity']}){at}: {problem['explanation']}"
 
 
 def _list(title: str, lines: list[str], most: int = _MOST_LISTED) -> None:

@@ -130,10 +130,11 @@ class Comparison:
 
 
 def _method_warning(base: str, to: str) -> str | None:
-    """Nothing is claimed about a method that is unknown."""
-    if (base == to and " and " not in base) or "unknown" in (base, to):
+    """Most tables do not record their method, and most of those were timed with a graph."""
+    if (base == to and " and " not in base) or {base, to} == {"unknown", "cuda_graph"}:
         return None
-    return f"The timing methods differ ({base} against {to}), so a change may be the harness."
+    differ = "may differ" if "unknown" in (base, to) else "differ"
+    return f"The timing methods {differ} ({base} against {to}), so a change may be the harness."
 
 
 def compare(
@@ -141,7 +142,10 @@ def compare(
 ) -> Comparison:
     pieces = [targets.pieces_of(holdings, op_name, side.target) for side in (base, to)]
     scans = [targets.without_errors(targets.rows_of(lake, p), holdings, p) for p in pieces]
-    schema = scans[0].collect_schema()
+    # Until a release unifies them, two parts may disagree on the columns that are not declared.
+    blank = pl.concat((scan.clear() for scan in scans), how="diagonal_relaxed")
+    scans = [pl.concat([blank, scan], how="diagonal_relaxed") for scan in scans]
+    schema = blank.collect_schema()
     op = op_of(op_name, schema.names())
     key = op.key_of(schema)
     kernel = [name for name in key if name in IMPLEMENTATION_COLUMNS]
@@ -154,9 +158,12 @@ def compare(
     # One name on each side is one operation, if both are the op's own: upstream has renamed some.
     names = [{*side.medians["op_name"]} for side in (first, second)]
     if len(names[0]) == len(names[1]) == 1 and (
-        names[0] == names[1] or {op.name, None} & (names[0] | names[1])
+        names[0] == names[1] or op.name in names[0] | names[1]
     ):
         shape.remove("op_name")
+    # A column that only one side fills cannot tell which rows are partners.
+    unfilled = [c for c in shape if not (first.medians[c].count() and second.medians[c].count())]
+    shape, kernel = [c for c in shape if c not in unfilled], [*kernel, *unfilled]
     before = first.medians.with_columns(**{c: pl.lit(d) for c, d in second.dtypes.items()})
     pairs, notes = _pair(op, before, second.medians, [*op.dtype_columns, *shape], kernel)
     return Comparison(op, first, second, shape, pairs, threshold, notes)
@@ -191,7 +198,7 @@ def _measure(
 def _pair(
     op: Op, base: pl.DataFrame, to: pl.DataFrame, shape: list[str], kernel: list[str]
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Pair like kernels where both sides have them. Otherwise, each side's fastest for the shape."""
+    """Pair like kernels where both sides have them, and otherwise each side's fastest."""
 
     def joined(base: pl.DataFrame, to: pl.DataFrame, on: list[str]) -> pl.DataFrame:
         sides = (
@@ -206,14 +213,13 @@ def _pair(
 
     if op.kernels_are_stages:
         return joined(base, to, [*shape, *kernel]), []
-    best = fastest(base), fastest(to)
-    if (best[0].height, best[1].height) == (base.height, to.height):
-        return joined(*best, shape), []
+    best_base, best_to = fastest(base), fastest(to)
+    by_shape = joined(best_base, best_to, shape)
+    if (best_base.height, best_to.height) == (base.height, to.height):
+        return by_shape, []
 
     like = joined(base, to, [*shape, *kernel]).drop_nulls("ratio")
-    rest = joined(
-        *(rows.join(like, on=shape, how="anti", nulls_equal=True) for rows in best), shape
-    )
+    rest = by_shape.join(like, on=shape, how="anti", nulls_equal=True)
     note = (
         "Some shapes were timed with several kernels. Kernels of the same name are paired; where "
         "there are none, the fastest on each side is."

@@ -1,5 +1,6 @@
 """Each framework version against the one before it, kept up to date in every release."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -9,10 +10,10 @@ from perflake.warehouse import ids
 from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.compare import Side, compare
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.catalog.tables import COMPARISONS, PIECES, REGRESSIONS
+from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.catalog.tables import COMPARISONS, REGRESSIONS
 from perflake.warehouse.store.holdings import Holdings
 from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.precedence import COUNTS
 
 
 def refreshed(lake: Lake, holdings: Holdings) -> Holdings:
@@ -32,23 +33,19 @@ def refreshed(lake: Lake, holdings: Holdings) -> Holdings:
 
 def _successive(holdings: Holdings) -> Iterator[tuple[str, Target, Target, str]]:
     """Each op's neighbouring versions, with a hash of all that their comparison depends on."""
-    by_version: dict[tuple[str, str, str], dict[str, list[object]]] = {}
-    for piece in holdings[PIECES].filter(COUNTS).sort("fingerprint").iter_rows(named=True):
-        if targets.version_order(piece["framework_version"])[0]:
-            versions = by_version.setdefault(
-                (piece["op"], piece["hardware"], piece["framework"]), {}
-            )
-            state = [piece[key] for key in ("fingerprint", "error_rows", "timing_method", "status")]
-            versions.setdefault(piece["framework_version"], []).append(state)
-    for (op, *place), versions in sorted(by_version.items()):
-        for old, new in pairwise(sorted(versions, key=targets.version_order)):
-            inputs = ids.digest(_effective(versions[old]), _effective(versions[new]))
-            yield op, Target(place[0], place[1], old), Target(place[0], place[1], new), inputs
 
-
-def _effective(states: list[list[object]]) -> list[list[object]]:
-    """As `targets.pieces_of` chooses. Being withdrawn changes no row, so the status is left out."""
-    return [state[:-1] for state in ([s for s in states if s[-1] == "current"] or states)]
+    pieces = targets.speaking(holdings).sort("fingerprint")
+    states = defaultdict(list)
+    for op, *target, fingerprint, errors, method in pieces.select(
+        "op", *TARGET, "fingerprint", "error_rows", "timing_method"
+    ).rows():
+        states[op, Target(*target)].append((fingerprint, errors, method))
+    lines = pieces.group_by("op", "hardware", "framework").agg(pl.col("framework_version").unique())
+    for op, hardware, framework, versions in lines.sort("op", "hardware", "framework").rows():
+        # Only real versions have an order. A commit hash is not before or after anything.
+        ordered = sorted((key, v) for v in versions if (key := targets.version_order(v))[0])
+        for base, to in pairwise(Target(hardware, framework, version) for _, version in ordered):
+            yield op, base, to, ids.digest(states[op, base], states[op, to])
 
 
 def _compared(

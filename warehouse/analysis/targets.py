@@ -68,12 +68,18 @@ def resolve(holdings: Holdings, op: str, written: str) -> Target:
     return max(found, key=lambda target: version_order(target.framework_version))
 
 
+def speaking(holdings: Holdings) -> pl.DataFrame:
+    """The pieces that analyses use. A withdrawn one speaks only where no current one does."""
+    is_current = pl.col("status") == "current"
+    return (
+        holdings[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
+    )
+
+
 def pieces_of(holdings: Holdings, op: str, target: Target) -> pl.DataFrame:
-    """A target's datasets are pooled. A withdrawn one speaks only where no current one does."""
+    """If several datasets have the target, analyses pool them as repeats."""
     its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
-    pieces = holdings[PIECES].filter(COUNTS, *its, op=op)
-    current = pieces.filter(status="current")
-    return current if current.height else pieces
+    return speaking(holdings).filter(*its, op=op)
 
 
 def rows_of(lake: Lake, pieces: pl.DataFrame) -> pl.LazyFrame:

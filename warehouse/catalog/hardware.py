@@ -26,8 +26,8 @@ class Device(BaseModel):
     cache_mb: Rate = None
     link_gb_s: Rate = None
     tdp_w: Rate = None
-    compute_headroom: float = Field(1.0, ge=1)
-    bandwidth_headroom: float = Field(1.0, ge=1)
+    compute_headroom: float = Field(default=1.0, ge=1)
+    bandwidth_headroom: float = Field(default=1.0, ge=1)
     source: str = "perflake.toml"
     notes: str | None = None
 

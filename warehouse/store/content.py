@@ -26,6 +26,7 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_ROWS = 5_000_000
 MAX_CELLS = 100_000_000
 
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -80,7 +81,13 @@ def is_html(start: str) -> bool:
 def is_opaque(start: bytes) -> bool:
     """Whether a file's first bytes already show that it is binary, and of no use."""
     packed = start.startswith((b"\x1f\x8b", b"PAR1", b"PK\x03\x04"))
-    return not packed and b"\0" in start.rstrip(b"\0") and _unicode_encoding(start) == "utf-8"
+    if packed or b"\0" not in start.rstrip(b"\0") or _unicode_encoding(start) != "utf-8":
+        return False
+    return b"\0" in start[:16] or not _is_nearly_text(start.decode(errors="replace"))
+
+
+def _is_nearly_text(text: str) -> bool:
+    return text.count("\0") + text.count("\ufffd") <= len(text) / 100
 
 
 def open_content(data: bytes) -> Content:
@@ -133,7 +140,12 @@ def decode(data: bytes) -> str:
     if "\0" in text:
         if "\n" in text and "\0" not in text.rstrip("\0"):
             raise BadFile("it is truncated: it ends in zero bytes. Copy it again.")
+        if _is_nearly_text(text):
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise BadFile("it holds a zero byte, so the file is damaged. Copy it again.", line)
         raise UnknownFormat("it is a binary file of an unknown format.")
+    # What copying from a terminal or a web page leaves behind.
+    text = _COLOUR_CODE.sub("", text).replace("\u00a0", " ")
     # Files that were joined with `cat` have a mark at the start of each.
     text = text.replace("\ufeff", "").removesuffix("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -194,7 +206,7 @@ def _workbook(data: bytes) -> Text:
     writer = csv.writer(out, delimiter="\t", lineterminator="\n")
     try:
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers state them wrongly
+            sheet.reset_dimensions()  # some writers state them wrongly
             rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
             width = max(map(len, rows), default=0)
             if len(rows) * width > MAX_CELLS:

@@ -36,9 +36,9 @@ class Collected:
 
     def __str__(self) -> str:
         return (
-            f"Merged {counted(self.merged_parts, 'small part')}, ended "
-            f"{counted(len(self.expired), 'release')}, and freed {self.freed_bytes / 1e6:,.1f} MB in "
-            f"{counted(self.deleted_files, 'file')}. {self.waiting_bytes / 1e6:,.1f} MB more wait "
+            f"Merged {counted(self.merged_parts, 'small part')} and ended "
+            f"{counted(len(self.expired), 'release')}. Freed {self.freed_bytes / 1e6:,.1f} MB in "
+            f"{counted(self.deleted_files, 'file')}; {self.waiting_bytes / 1e6:,.1f} MB more wait "
             "for their grace period to end."
         )
 
@@ -104,7 +104,7 @@ def _small_parts(release: Release) -> list[tuple[str, list[str]]]:
 
 
 def _merge(writer: Writer, groups: list[tuple[str, list[str]]], dagster_run_id: str | None) -> None:
-    """Manifests never change, so merged parts need a release of their own. Its rows are the same."""
+    """Manifests never change, so merged parts need a release of their own, with the same rows."""
     lake, base = writer.lake, releases.newest(writer.lake)
     merged: dict[str, str] = {}
     for table, names in groups:

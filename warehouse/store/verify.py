@@ -14,7 +14,7 @@ from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.store import delta, parts, raw, releases
 from perflake.warehouse.store.connect import attach, connect
 from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Refs, Release
+from perflake.warehouse.store.releases import Refs, Release, Table
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Verification:
                 self.problems[path] = f"it is missing or unreadable: {error.strerror}"
         self.affected.setdefault(path, []).append(release.number)
 
-    def _check_delta(self, name: str, table: releases.Table) -> None:
+    def _check_delta(self, name: str, table: Table) -> None:
         log = self.lake.table(name) / "_delta_log"
         try:
             if delta.listed_parts(delta.open_table(self.lake, name, table.version)) != {

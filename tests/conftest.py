@@ -1,0 +1,118 @@
+import json
+import shutil
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from perflake.pipelines.cli import main
+from perflake.warehouse.store.lake import Lake
+from support import Checked, ingest, write
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test sees the developer's lake, settings or Dagster home."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PERFLAKE_LAKE", str(tmp_path / "lake"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return Lake.create(tmp_path / "lake")
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """The bundled sources, ingested once. Read it only."""
+    lake = Lake.create(tmp_path_factory.mktemp("reference"))
+    assert not ingest(lake, "bundled").failures()
+    return lake
+
+
+@pytest.fixture
+def reference_copy(reference, tmp_path):
+    return Lake.open(shutil.copytree(reference.root, tmp_path / "lake"))
+
+
+@pytest.fixture
+def check(tmp_path):
+    def checked(content, name="file", **options):
+        return Checked(write(tmp_path / name, content), **options)
+
+    return checked
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """The command line, in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["perflake", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(
+            status=exit.value.code, out=out, err=err, json=lambda: json.loads(out)
+        )
+
+    return run
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append(
+            SimpleNamespace(path=self.path, headers=self.headers, body=body)
+        )
+        self.server.answer(self)
+
+    do_POST = do_GET
+
+    def reply(self, status=200, body=b"", **headers):
+        body = body if isinstance(body, bytes) else body.encode()
+        self.send_response(status)
+        for name, value in ({"Content_Length": len(body)} | headers).items():
+            if value is not None:
+                self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def serve():
+    """Start an HTTP server on loopback. `answer` gets each request, and calls its `reply`."""
+    servers = []
+
+    def start(answer=lambda request: request.reply()):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        server.answer, server.requests = answer, []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,130 @@
+"""What tests share: small tables, and ways to put them into a real lake and ask it questions."""
+
+import gzip
+import io
+import os
+import subprocess
+import sys
+import time
+import zipfile
+from itertools import product
+from pathlib import Path
+
+import perflake
+from perflake.assets.ingestion import Ingestion
+from perflake.assets.preview import preview
+from perflake.warehouse import settings
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.settings import Supplied
+
+ROOT = Path(__file__).parent.parent
+CLI = [sys.executable, "-m", "perflake.pipelines.cli"]
+GEMM_HEADER = "framework,version,device,op_name,kernel_source,gemm_dtype,m,n,k,latency"
+SIZES = (16, 32, 64, 128, 256, 512)
+
+
+def gemm_ms(m, n, k):
+    """A smooth, physically possible latency on an H200."""
+    return round(0.004 + m * n * k * 1.1e-11, 7)
+
+
+def gemm_csv(version="0.12.0", device="NVIDIA H200", dtypes=("bfloat16",), latency=None, ms=SIZES):
+    """24 rows per dtype, unless `ms` says otherwise. `latency` takes dtype, m, n and k."""
+    latency = latency or (lambda dtype, m, n, k: gemm_ms(m, n, k))
+    rows = (
+        f"VLLM,{version},{device},gemm,default,{dtype},{m},{n},{k},{latency(dtype, m, n, k)}"
+        for dtype, n, k, m in product(dtypes, (2048, 4096), (2048, 4096), ms)
+    )
+    return "\n".join([GEMM_HEADER, *rows]) + "\n"
+
+
+def scaled(factor):
+    return lambda dtype, m, n, k: round(gemm_ms(m, n, k) * factor, 7)
+
+
+def results_md(*speeds, model="Llama 3"):
+    rows = (f"| H200 | {model} | FP8 | vLLM | {speed} |" for speed in speeds)
+    return (
+        "\n".join(["| hardware | model | quant | backend | tok/s |", "|-|-|-|-|-|", *rows]) + "\n"
+    )
+
+
+def bundled(name):
+    path = ROOT / "assets" / "bundled" / name
+    return path.read_bytes() if path.exists() else gzip.decompress(Path(f"{path}.gz").read_bytes())
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def wheel(folder, name, version, members, requires=()):
+    stem = f"{name.replace('-', '_')}-{version}"
+    metadata = [f"Metadata-Version: 2.4\nName: {name}\nVersion: {version}"]
+    metadata += ["License-Expression: Apache-2.0", *(f"Requires-Dist: {r}" for r in requires)]
+    info = {
+        f"{stem}.dist-info/METADATA": "\n".join(metadata) + "\n",
+        f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{stem}.dist-info/RECORD": "",
+    }
+    return write(folder / f"{stem}-py3-none-any.whl", zipped(members | info))
+
+
+def write(path, content):
+    """The file looks a minute old, so that no ingest waits for it to settle."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    os.utime(path, (time.time() - 60,) * 2)
+    return path
+
+
+def configure(lake, toml):
+    write(lake.root / "perflake.toml", toml)
+
+
+def ingest(lake, *sources, force=False, **supplied):
+    """The stages that the Dagster assets run, without Dagster's seconds of bookkeeping."""
+    with Ingestion(lake, settings.load(lake)) as run:
+        fetched = run.fetch([str(source) for source in sources], Supplied(**supplied))
+        run.publish(run.check(run.validate(run.read(fetched)), force))
+    return run.report
+
+
+def rows(lake, query, at=None):
+    with perflake.open(lake.root, at) as connection:
+        return connection.execute(query).fetchall()
+
+
+def one(lake, query, at=None):
+    [[value]] = rows(lake, query, at)
+    return value
+
+
+class Checked:
+    """A file as `perflake check` sees it."""
+
+    def __init__(self, path, catalog=None, **supplied):
+        found = preview(path, Supplied(**supplied), catalog or Catalog.build())
+        self.rows, self.holdings = found.rows, found.holdings
+        self.findings, self.quarantine = found.holdings[FINDINGS], found.holdings[QUARANTINE]
+
+    def flagged(self, check):
+        return self.findings.filter(check=check)["source_row"].sort().to_list()
+
+
+def run_cli(*arguments, **options):
+    command = [*CLI, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def wait_for(condition, seconds, what):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.2)
+    return found
