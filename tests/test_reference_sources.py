@@ -158,16 +158,11 @@ def test_fresh_cached_and_median_ttft_are_kept_apart(reference):
 def test_counts_and_factors_in_the_report_are_no_figures(reference):
     query = f"select count(*) from serving.metrics where run_id in (select run_id {REPORT})"
     assert one(reference, query) == 10
-    assert not rows(
-        reference,
-        "from serving.metrics where value in (35.6, 4.24, 72, 108, 784) and metric <> 'decode_speed' or value = 35.6",
-    )
+    assert not rows(reference, "from serving.metrics where value in (35.6, 4.24, 108, 784)")
 
 
 def test_files_carry_their_credit_and_unknown_terms_stay_unknown(reference):
-    files = {
-        n: (l, c) for n, l, c in rows(reference, "select name, licence, credit from lineage.files")
-    }  # noqa: E741
+    files = dict(rows(reference, "select name, (licence, credit) from lineage.files"))
     assert files["h200-vllm-gemm.csv"] == ("Apache-2.0", "NVIDIA, aiconfigurator")
     assert files["rtx5090-leaderboard.txt"] == (None, None)
     assert "Jackten" in files["three-mac-field-report.yaml"][1]

@@ -15,7 +15,7 @@ from perflake.assets.fetch.request import without_secrets
 from perflake.assets.fetch.wheel import FAMILY, Wheel, source_of
 from perflake.warehouse.settings import PackageSource
 
-_PIP_DOWNLOAD = (
+PIP_DOWNLOAD = (
     *(sys.executable, "-m", "pip", "download", "--no-deps", "--no-input"),
     "--only-binary=:all:",  # building from source would run the package's code
     # The data is the same for every machine, but newer wheels are tagged for Linux x86-64 only.
@@ -76,7 +76,7 @@ def _download(requirement: Requirement, folder: Path, timeout_s: float) -> tuple
     wanted, into = f"{requirement.name}{requirement.specifier}", tempfile.mkdtemp(dir=folder)
     try:
         done = subprocess.run(
-            [*_PIP_DOWNLOAD, "--dest", into, "--", wanted],
+            [*PIP_DOWNLOAD, "--dest", into, "--", wanted],
             cwd=into,  # so that pip cannot take a folder of that name for the package
             capture_output=True,
             text=True,

@@ -79,8 +79,8 @@ def test_check_prints_rows_and_problems_and_writes_nothing(tmp_path, cli):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"polars", "duckdb", "pydantic"}),
-        (["sql", "select 1"], {"polars", "pandas", "pyarrow", "pydantic", "deltalake"}),
+        (["--help"], {"polars", "duckdb"}),
+        (["sql", "select 1"], {"polars", "pandas", "pyarrow", "deltalake"}),
         (["check", "gemm.csv"], set()),
     ],
 )

@@ -39,7 +39,7 @@ def test_the_workspace_loads_a_graph_whose_every_asset_is_described(lake):
         "release",
         "kernels/gemm",
     ]
-    for upstream, downstream in zip(chain, chain[1:], strict=False):  # noqa: RUF007
+    for upstream, downstream in zip(chain, chain[1:], strict=False):
         assert upstream in {dep.asset_key.to_user_string() for dep in specs[downstream].deps}
 
     lineage = specs["kernels/gemm"].metadata["dagster/column_lineage"].deps_by_column

@@ -11,7 +11,7 @@ import psutil
 from support import CLI, configure, gemm_csv, rows, wait_for, write
 
 RUNS = "{ runsOrError { ... on Runs { results { status tags { key value } } } } }"
-FRESHNESS = '{ assetNodeOrError(assetKey: {path: ["sources", "team"]}) { ... on AssetNode { freshnessStatusInfo { freshnessStatus } } } }'  # noqa: E501
+FRESHNESS = '{ assetNodeOrError(assetKey: {path: ["sources", "team"]}) { ... on AssetNode { freshnessStatusInfo { freshnessStatus } } } }'
 
 
 def free_port():

@@ -4,7 +4,7 @@ from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog
 from support import GEMM_HEADER, SIZES, gemm_csv, gemm_ms
 
-ATTENTION = "framework,device,op_name,attn_dtype,kv_cache_dtype,batch_size,isl,num_heads,num_key_value_heads,head_dim,step,window_size,latency"  # noqa: E501
+ATTENTION = "framework,device,op_name,attn_dtype,kv_cache_dtype,batch_size,isl,num_heads,num_key_value_heads,head_dim,step,window_size,latency"
 
 
 def gemm(*rows, device="H100"):

@@ -35,7 +35,7 @@ import duckdb, os, sys
 while not os.path.exists(sys.argv[2]):
     with duckdb.connect(sys.argv[1], read_only=True) as connection:
         print(*connection.execute('''{STATE}, (select sum(row_count) from kernels.datasets)''').fetchall()[0], flush=True)
-"""  # noqa: E501
+"""
 
 
 def revise(folder, state):

@@ -18,10 +18,10 @@ from perflake.warehouse.store.verify import verify
 from support import ROOT, gemm_csv, ingest, one, rows, scaled, write
 
 PUBLIC = {
-    "kernels.gemm": "dataset_id hardware framework framework_version kernel_source gemm_dtype m n k latency_ms flags file_id source_row tflops gbytes_per_s roofline_fraction",  # noqa: E501
+    "kernels.gemm": "dataset_id hardware framework framework_version kernel_source gemm_dtype m n k latency_ms flags file_id source_row tflops gbytes_per_s roofline_fraction",
     "kernels.moe": "dataset_id op_name moe_dtype num_tokens latency_ms tflops",
     "kernels.datasets": "dataset_id op hardware framework framework_version row_count status timing_method",
-    "serving.runs": "run_id model hardware gpu_count framework precision input_tokens output_tokens concurrency flags duplicate_of file_id source_row",  # noqa: E501
+    "serving.runs": "run_id model hardware gpu_count framework precision input_tokens output_tokens concurrency flags duplicate_of file_id source_row",
     "serving.metrics": "run_id metric stat value unit",
     "serving.results": "run_id model",
     "serving.claims": "claim_id metric stat value unit quote status file_id",
