@@ -23,7 +23,7 @@ benchmark: .venv/.installed  ## downloads the public corpus; takes a few minutes
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
-		--no-header --no-annotate --quiet --output-file constraints.txt
+		--upgrade-package torch==2.13.0 --no-header --no-annotate --quiet --output-file constraints.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "perflake needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
@@ -35,5 +35,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,sweep]'
 	@touch $@ .venv/.installed

@@ -25,6 +25,8 @@ class Report:
     arrived: Holdings = field(default_factory=lambda: Holdings({}))
     decision: Decision | None = None
     release: Release | None = None
+    other_failures: list[str] = field(default_factory=list)
+    """Of a run that is more than an ingest."""
 
     @property
     def before(self) -> Holdings:
@@ -43,7 +45,7 @@ class Report:
                 found.append(f"Rejected by {result.expectation.name}: {result.explanation}")
                 if result.expectation.can_be_forced:
                     found[-1] += " If that is right, ingest again with --force."
-        return found
+        return found + self.other_failures
 
     def message(self) -> str:
         """Such as `Ingest aiconfigurator 0.7.0: 90 files added, 18 revised`."""

@@ -31,6 +31,8 @@ def _description(source: Source) -> str:
     match source:
         case settings.BundledSource():
             return "The five reference sources that ship with perflake."
+        case settings.SweepsSource():
+            return "What the sweep job has measured."
         case settings.InboxSource():
             return "Files that are put in the lake's inbox folder."
         case settings.FolderSource():

@@ -26,10 +26,12 @@ CORPUS = "aiconfigurator-core==0.12.0"
 CORPUS_ROWS = 12_586_413
 REPEATS = 3
 PERFLAKE = str(Path(sys.executable).with_name("perflake"))
-SMALL_FILE = "framework,version,device,op_name,gemm_dtype,m,n,k,latency\ntorch,{},H200,gemm,fp8,8,64,64,0.01\n"
+SMALL_FILE = "framework,version,device,gemm_dtype,m,n,k,latency\ntorch,{},H200,fp8,8,64,64,0.01\n"
 QUERIES = {
-    "filter by target": "select count(*), avg(latency_ms) from {} where hardware = 'h200_sxm' and gemm_dtype = 'fp8' and m >= 1024",  # noqa: E501
-    "filter by shape": "select hardware, latency_ms from {} where m = 4096 and n = 4096 and k = 4096",
+    "filter by target": "select count(*), avg(latency_ms) from {} "
+    "where hardware = 'h200_sxm' and gemm_dtype = 'fp8' and m >= 1024",
+    "filter by shape": "select hardware, latency_ms from {} "
+    "where m = 4096 and n = 4096 and k = 4096",
     "group by target": "select hardware, framework, gemm_dtype, max(tflops) from {} group by all",
     "median by dtype": "select gemm_dtype, median(roofline_fraction) from {} group by all",
 }
@@ -55,6 +57,10 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def query_ms(connection: duckdb.DuckDBPyConnection, query: str) -> float:
+    return 1000 * seconds(lambda: connection.execute(query).fetchall(), 15)
 
 
 def floor(wheel: Path, folder: Path) -> float:
@@ -118,11 +124,8 @@ def measure(wheel: Path, folder: Path) -> list[tuple[str, str, float, float]]:
         native.execute(f"attach {sql.literal(str(database))} as lake (read_only)")
         native.execute("create table gemm as from lake.kernels.gemm; checkpoint")
         for name, query in QUERIES.items():
-            ours, theirs = (
-                1000
-                * seconds(lambda c=connection, q=query.format(table): c.execute(q).fetchall(), 15)
-                for connection, table in ((lake, "kernels.gemm"), (native, "gemm"))
-            )
+            ours = query_ms(lake, query.format("kernels.gemm"))
+            theirs = query_ms(native, query.format("gemm"))
             results.append(
                 (f"{name} / native table", f"{ours:.0f} / {theirs:.0f} ms", ours / theirs, 2)
             )
@@ -137,9 +140,8 @@ def main() -> int:
         results = measure(Path(sys.argv[1]) if sys.argv[1:] else next(folder.glob("*.whl")), folder)
     print("| measure | figures | result | target | met |\n| --- | --- | --- | --- | --- |")
     for what, figures, ratio, target in results:
-        print(
-            f"| {what} | {figures} | {ratio:.2f} | {target} | {'yes' if ratio <= target else 'no'} |"
-        )
+        met = "yes" if ratio <= target else "no"
+        print(f"| {what} | {figures} | {ratio:.2f} | {target} | {met} |")
     return any(ratio > target for _, _, ratio, target in results)
 
 

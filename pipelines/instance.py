@@ -21,7 +21,10 @@ run_monitoring:
   enabled: true
 concurrency:
   runs:
-    max_concurrent_runs: 2  # ingests publish one at a time anyway
+    max_concurrent_runs: 6
+    tag_concurrency_limits:  # runs that would only wait for each other must not fill the queue
+      - {key: perflake/source, limit: 2}
+      - {key: perflake/runner, limit: 1, value: {applyLimitPerUniqueValue: true}}
 retention:
   sensor:
     purge_after_days:

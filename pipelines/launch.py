@@ -1,9 +1,12 @@
-"""Running the ingest job in this process, with its history where the Dagster UI finds it."""
+"""Running a job in this process, with its history where the Dagster UI finds it."""
 
 import shutil
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import dagster as dg
 from sqlalchemy.exc import OperationalError
 
 from perflake.assets.fetch.request import is_url, without_secrets
@@ -39,21 +42,28 @@ def ingest(
         else word
         for word in sources
     ]
-    config = jobs.ingest_config(words, supplied, force)
-    config["loggers"] = {"console": {"config": {"log_level": "CRITICAL"}}}
+    return execute(lake, jobs.ingest.name, jobs.ingest_config(words, supplied, force), caller)[0]
 
-    job = project.build(lake, settings, caller).resolve_job_def(jobs.ingest.name)
+
+def execute(lake: Lake, name: str, config: dict[str, Any], caller: Caller) -> tuple[Report, str]:
+    """The run's report and its id."""
+    for notice in (dg.BetaWarning, dg.PreviewWarning):  # about Dagster's use of its own API
+        warnings.filterwarnings("ignore", category=notice, module=r"dagster\.")
+    config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    job = project.build(lake, settings_file.load(lake), caller).resolve_job_def(name)
     try:
         with open_instance(lake) as instance:
             result = job.execute_in_process(
                 config, instance=instance, raise_on_error=False, tags=_REPOSITORY_TAG
             )
-    except OperationalError as error:
+    except OperationalError as refusal:
         free_mb = shutil.disk_usage(home(lake)).free >> 20
         raise PerflakeError(
             f"Dagster cannot write its run history in {home(lake)}, which has {free_mb:,} MiB of "
-            f"free space: {error.orig}"
+            f"free space: {refusal.orig}"
         ) from None
+    if result.dagster_run.status == dg.DagsterRunStatus.CANCELED or _was_interrupted(result):
+        raise PerflakeError("The run was cancelled. Run it again to go on.")
     for event in result.get_step_failure_events():
         error = event.step_failure_data.error
         if error and error.cls_name not in ("Failure", "DagsterAssetCheckFailedError"):
@@ -67,4 +77,9 @@ def ingest(
             )
     if not result.success and not caller.report.failures():
         raise PerflakeError(f"Dagster run {result.run_id} failed; `perflake up` shows its log.")
-    return caller.report
+    return caller.report, result.run_id
+
+
+def _was_interrupted(result: dg.ExecuteInProcessResult) -> bool:
+    errors = (event.step_failure_data.error for event in result.get_step_failure_events())
+    return any(error and "Interrupt" in str(error.cls_name) for error in errors)

@@ -1,11 +1,15 @@
 """All Dagster definitions of one lake: assets, jobs, schedules, sensors and resources."""
 
+from itertools import starmap
+
 import dagster as dg
 
 from perflake.assets import graph
 from perflake.assets.sources import source_spec
 from perflake.pipelines import jobs, sensors
 from perflake.pipelines.resources import Caller, HandOver, ingestion_resource
+from perflake.pipelines.sweeps import automation
+from perflake.pipelines.sweeps.job import sweep
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.store.lake import Lake
 
@@ -24,9 +28,16 @@ def stages(settings: Settings) -> list[dg.AssetsDefinition | dg.AssetSpec]:
 def build(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
     return dg.Definitions(
         assets=stages(settings),
-        jobs=[jobs.ingest, jobs.gc],
-        schedules=jobs.schedules(settings),
-        sensors=[sensors.inbox_sensor(lake, settings), sensors.crash_sensor(lake)],
+        jobs=[jobs.ingest, sweep, jobs.gc],
+        schedules=[
+            *jobs.schedules(settings),
+            *starmap(automation.schedule, settings.runners.items()),
+        ],
+        sensors=[
+            sensors.inbox_sensor(lake, settings),
+            sensors.crash_sensor(lake),
+            automation.remeasure_sensor(lake, settings),
+        ],
         resources={
             "ingestion": ingestion_resource(lake, caller),
             "io_manager": dg.IOManagerDefinition(lambda _: HandOver()),

@@ -1,6 +1,7 @@
 """What a run's steps share."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,17 +50,18 @@ class HandOver(dg.IOManager):
     """Hands each stage's result to the next in memory, so that two runs never see each other's."""
 
     def __init__(self) -> None:
-        self._results: dict[dg.AssetKey, Any] = {}
+        self._results: dict[tuple[str, str], Any] = {}
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        if context.has_asset_key:
-            self._results[context.asset_key] = obj
+        self._results[context.step_key, context.name] = obj
 
     def load_input(self, context: dg.InputContext) -> Any:
-        if context.asset_key not in self._results:
-            raise dg.Failure(
-                f"{context.asset_key.to_user_string()} did not run. The stages of an ingest only "
-                "run together: launch the ingest job. It reads only what has changed.",
-                allow_retries=False,
-            )
-        return self._results[context.asset_key]
+        upstream = context.upstream_output
+        with suppress(KeyError, dg.DagsterInvariantViolationError):
+            if upstream:
+                return self._results[upstream.step_key, upstream.name]
+        raise dg.Failure(
+            f"The step before {context.op_def.name} did not run, and a job's steps only run "
+            "together: launch the ingest job, or the sweep job, whole.",
+            allow_retries=False,
+        )

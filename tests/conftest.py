@@ -28,6 +28,7 @@ def _isolated(tmp_path, monkeypatch):
     """No test sees the developer's lake, settings or Dagster home."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PERFLAKE_LAKE", str(tmp_path / "lake"))
+    monkeypatch.setenv("PERFLAKE_DEVICE_LOCKS", str(tmp_path))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME"):
         monkeypatch.delenv(name, raising=False)

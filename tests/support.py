@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -128,3 +129,8 @@ def wait_for(condition, seconds, what):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
         time.sleep(0.2)
     return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

@@ -52,7 +52,7 @@ def _words(column: pl.Series) -> NDArray[np.uint64]:
     elif column.dtype == pl.Float64:
         # Single precision: a spreadsheet keeps 15 digits, and its copy is still the same table.
         bits = column.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
-        return (bits.astype(np.uint64) + np.uint64(1)) * column.is_not_null().to_numpy()
+        return np.where(column.is_null().to_numpy(), 0, bits + np.uint64(1)).astype(np.uint64)
     else:
         numbers = column.cast(pl.Int64).reinterpret(signed=False) * 2 + 1
     return (numbers.fill_null(0) if numbers.has_nulls() else numbers).to_numpy()

@@ -16,6 +16,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -100,6 +101,12 @@ class BundledSource(SourceSettings):
     schedule: Cron = ""
 
 
+class SweepsSource(SourceSettings):
+    kind: Literal["sweeps"] = "sweeps"
+    schedule: Cron = ""
+    mode: Literal["append"] = "append"
+
+
 class InboxSource(SourceSettings):
     kind: Literal["inbox"] = "inbox"
     schedule: Cron = ""
@@ -139,16 +146,51 @@ class PackageSource(SourceSettings):
 
 
 Source = Annotated[
-    BundledSource | InboxSource | FolderSource | HttpSource | GitSource | PackageSource,
+    BundledSource
+    | SweepsSource
+    | InboxSource
+    | FolderSource
+    | HttpSource
+    | GitSource
+    | PackageSource,
     Field(discriminator="kind"),
 ]
 
 _BUILT_IN_SOURCES: dict[str, dict[str, Any]] = {
     "bundled": {"kind": "bundled"},
+    "sweeps": {"kind": "sweeps"},
     "inbox": {"kind": "inbox"},
     # Off unless configured: nobody should be surprised by a download of 12 million rows.
     "aiconfigurator": {"kind": "package", "requirement": "aiconfigurator", "enabled": False},
 }
+
+
+class Runner(_Section):
+    kind: Literal["local", "ssh", "slurm"] = "local"
+    host: Word | None = None
+    """As you would give it to ssh. For Slurm, a login node; without one, Slurm is on this host."""
+    ssh_options: tuple[str, ...] = ()
+    python: Word | None = None
+    """By default perflake's own on this host, and `python3` on another."""
+    workdir: Word = "~/.cache/perflake"
+    device: Literal["cuda", "cpu"] = "cuda"
+    gpus: tuple[int, ...] = ()
+    partition: Word | None = None
+    gres: Word | None = None
+    tasks: int = Field(default=4, ge=1, le=1000)
+    slurm_options: tuple[Annotated[str, StringConstraints(pattern="^-")], ...] = ()
+    hardware: Word | None = None
+    """What it has. Naming it lets the sensor re-measure that hardware's findings."""
+    daily_budget_minutes: float = Field(default=30, ge=0)
+    schedule: Cron = ""
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> "Runner":
+        if (self.kind, self.host is None) in (("ssh", True), ("local", False)):
+            raise ValueError("an ssh runner needs a host, and a local one has none")
+        if self.gpus and self.kind == "slurm":
+            raise ValueError("Slurm chooses the GPUs; use gres")
+        return self
 
 
 class Notify(_Section):
@@ -167,6 +209,7 @@ class Settings(_Section):
     sources: dict[Name, Source] = Field(default_factory=dict)
     hardware: dict[Name, Device] = Field(default_factory=dict)
     aliases: dict[Kind, dict[Word, Word]] = Field(default_factory=dict)
+    runners: dict[Name, Runner] = Field(default_factory=dict, validate_default=True)
     notify: Notify = Notify()
     retention: Retention = Retention()
 
@@ -186,6 +229,16 @@ class Settings(_Section):
                 "two sources' names differ only in - and _, which Dagster cannot tell apart"
             )
         return values | {"sources": merged}
+
+    @field_validator("runners")
+    @classmethod
+    def _with_local(cls, runners: dict[str, Runner]) -> dict[str, Runner]:
+        return {"local": Runner()} | runners
+
+    def runner(self, name: str) -> Runner:
+        if name not in self.runners:
+            raise UsageError(f"There is no runner {name!r}. These are: {', '.join(self.runners)}.")
+        return self.runners[name]
 
     @cached_property
     def catalog(self) -> Catalog:

@@ -2,7 +2,7 @@
 
 import tenacity
 
-from perflake.assets.fetch import bundled, folder, git, http, package
+from perflake.assets.fetch import bundled, folder, git, http, package, sweeps
 from perflake.assets.fetch.fetched import Fetched, FetchError, TryAgain
 from perflake.assets.fetch.keeper import Keeper
 from perflake.assets.fetch.request import Request
@@ -39,6 +39,8 @@ def _attempt(lake: Lake, request: Request) -> Fetched:
     match request.source:
         case settings.BundledSource():
             bundled.fetch(keeper)
+        case settings.SweepsSource():
+            sweeps.fetch(keeper)
         case settings.InboxSource() as inbox:
             folder.fetch_inbox(inbox, keeper)
         case settings.FolderSource() as local:

@@ -25,7 +25,7 @@ from perflake.warehouse.labels import LABEL, distinct
 from perflake.warehouse.store.content import Content, Text
 
 # The collectors ran bf16 under the name float16, and upstream later renamed it.
-_DTYPE_MEANINGS = {"float16": "bf16"}
+DTYPE_MEANINGS = {"float16": "bf16"}
 
 _LABELS = {
     **dict.fromkeys(("device", "hardware", "gpu"), "hardware"),
@@ -45,13 +45,13 @@ _FIRST_ALLREDUCE = (
 
 
 @lru_cache(maxsize=1024)
-def _name(heading: Heading) -> str:
+def column_name(heading: Heading) -> str:
     name = _SPELLINGS.get(heading.key.replace("_", ""), heading.key)
     return "latency" if name in _LATENCIES else _LABELS.get(name, name)
 
 
 def _is_header(headings: Sequence[Heading]) -> bool:
-    names = {_name(heading) for heading in headings}
+    names = {column_name(heading) for heading in headings}
     is_timed = any(_TIME.fullmatch(name) for name in names)
     return (is_timed and bool({"op_name", "kernel_source"} & names)) or bool(_fitting(names))
 
@@ -87,8 +87,8 @@ def read(content: Content, path: str) -> Reading | None:
 
 def _by_kind(table: Table, named: str | None, upstream: bool) -> Iterator[tuple[Op, Table]]:
     """Split a table by the kind of its rows. Only in upstream's folders does a name decide."""
-    names = {_name(heading) for heading in table.cells}
-    column = next((cells for h, cells in table.cells.items() if _name(h) == "op_name"), None)
+    names = {column_name(heading) for heading in table.cells}
+    column = next((cells for h, cells in table.cells.items() if column_name(h) == "op_name"), None)
     whole = replace(table, malformed=NO_PROBLEMS)
     if named and upstream:
         yield OPS.get(named) or _undeclared(named), whole
@@ -172,14 +172,14 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
     if (new := [name for name in rows.columns if name not in expected]) and op.name in OPS:
         words = f"{op.table} gains columns that perflake does not know for it: {', '.join(new)}."
         findings.append(note("unknown_column", "info", words))
-    return KernelRows(op, rows, dtype_meanings=_DTYPE_MEANINGS), rejected, gather(*findings)
+    return KernelRows(op, rows, dtype_meanings=DTYPE_MEANINGS), rejected, gather(*findings)
 
 
 def _headings(table: Table) -> dict[str, Heading]:
     """Headings by the name they load under. None may take a name that perflake fills itself."""
     headings: dict[str, Heading] = {}
     for heading in table.cells:
-        name = _name(heading)
+        name = column_name(heading)
         if name in headings and (name == "latency" or name in KERNEL_COLUMNS):
             both = f"{headings[name].text!r} and {heading.text!r}"
             raise BadFile(f"{both} both mean {name}. Drop one of them.", table.header_line)

@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from itertools import pairwise
 
 import dagster as dg
 import pytest
@@ -39,7 +40,7 @@ def test_the_workspace_loads_a_graph_whose_every_asset_is_described(lake):
         "release",
         "kernels/gemm",
     ]
-    for upstream, downstream in zip(chain, chain[1:], strict=False):
+    for upstream, downstream in pairwise(chain):
         assert upstream in {dep.asset_key.to_user_string() for dep in specs[downstream].deps}
 
     lineage = specs["kernels/gemm"].metadata["dagster/column_lineage"].deps_by_column
@@ -55,6 +56,7 @@ def test_sources_get_schedules_and_freshness(lake):
     assert {s.name: (s.cron_schedule, s.default_status.value) for s in built.schedules} == {
         "ingest_aiconfigurator": ("0 6 * * *", "STOPPED"),
         "ingest_week_days": ("0 6 * * 1-5", "RUNNING"),
+        "sweep_local": ("0 2 * * 6", "STOPPED"),
         "gc_schedule": ("0 3 * * 0", "RUNNING"),
     }
     [spec] = (s for s in built.resolve_all_asset_specs() if s.key.path == ["sources", "week-days"])

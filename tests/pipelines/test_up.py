@@ -8,15 +8,10 @@ import subprocess
 import httpx
 import psutil
 
-from support import CLI, configure, gemm_csv, rows, wait_for, write
+from support import CLI, configure, free_port, gemm_csv, rows, wait_for, write
 
 RUNS = "{ runsOrError { ... on Runs { results { status tags { key value } } } } }"
 FRESHNESS = '{ assetNodeOrError(assetKey: {path: ["sources", "team"]}) { ... on AssetNode { freshnessStatusInfo { freshnessStatus } } } }'
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def started_for(lake):

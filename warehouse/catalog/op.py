@@ -1,13 +1,20 @@
 """What an op is: one kind of kernel table, and the relation that follows from its declaration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from perflake.warehouse.catalog import relation as common
 from perflake.warehouse.catalog.costs import Cost
-from perflake.warehouse.catalog.kernel_columns import DTYPE_COLUMNS, KERNEL_COLUMNS, MEASURE_COLUMNS
+from perflake.warehouse.catalog.kernel_columns import (
+    DTYPE_COLUMNS,
+    KERNEL_COLUMNS,
+    MEASURE_COLUMNS,
+    WHEN_ABSENT,
+)
 from perflake.warehouse.catalog.relation import Column, Relation, real, text
 
 TARGET = ("hardware", "framework", "framework_version")
@@ -41,6 +48,8 @@ class Op:
     """Columns that follow from the axis, and so do not tell two series apart."""
     kernels_are_stages: bool = False
     """Whether one shape's kernels run one after another, and are not alternatives."""
+    grid: dict[str, tuple[int | str, ...]] | None = None
+    """The values whose product a sweep measures by default. None if no collector can."""
     may_be_zero: bool = False
     """Whether the latency is a difference of two timings."""
 
@@ -56,6 +65,12 @@ class Op:
     def key(self) -> tuple[str, ...]:
         """The columns that say what was run, as opposed to what was measured."""
         return tuple(name for name in self.upstream_columns if name not in MEASURE_COLUMNS)
+
+    def shape_of(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A row's shape, with what it leaves out filled in."""
+        return {
+            name: WHEN_ABSENT.get(name) if row.get(name) is None else row[name] for name in self.key
+        }
 
     def key_of(self, schema: pl.Schema) -> list[str]:
         """The columns of a frame that tell two measurements apart, undeclared ones included.

@@ -32,6 +32,14 @@ _DEEPEP_TIMES = (
     *("combine_transmit_us", "combine_notify_us"),
 )
 
+_HEADS: dict[str, tuple[int | str, ...]] = {
+    "attn_dtype": ("bf16",),
+    "kv_cache_dtype": ("bf16",),
+    "num_heads": (8, 32, 64),
+    "num_key_value_heads": (1, 8),
+    "head_dim": (128,),
+}
+
 DENSE = (
     Op(
         "gemm",
@@ -40,6 +48,12 @@ DENSE = (
         axis="m",
         cost=costs.GEMM,
         op_names=("gemm_torch",),
+        grid={
+            "gemm_dtype": ("bf16", "fp16", "fp8", "fp8_block"),
+            "n": (1024, 4096, 8192, 16384),
+            "k": (1024, 4096, 8192),
+            "m": (1, 4, 16, 64, 256, 1024, 4096, 8192),
+        },
     ),
     Op(
         "computescale",
@@ -77,6 +91,7 @@ ATTENTION = (
         axis="isl",
         optional=("step", "beam_width", "window_size", *_POWER),
         cost=costs.CAUSAL_ATTENTION,
+        grid=_HEADS | {"batch_size": (1, 4, 8), "isl": (16, 64, 256, 1024, 4096, 16384)},
     ),
     Op(
         "generation_attention",
@@ -85,6 +100,8 @@ ATTENTION = (
         axis="step",
         optional=("beam_width", "window_size", *_POWER),
         cost=costs.CAUSAL_ATTENTION,
+        grid=_HEADS
+        | {"isl": (1,), "batch_size": (1, 8, 64), "step": (127, 511, 2047, 8191, 32767)},
     ),
     Op(
         "encoder_attention",
@@ -283,6 +300,7 @@ COMMUNICATION = (
 )
 
 OPS = {op.name: op for op in (*DENSE, *ATTENTION, *MODULES, *EXPERTS, *COMMUNICATION)}
+SWEEPABLE = tuple(name for name, op in OPS.items() if op.grid)
 
 
 def op_of(name: str, columns: Iterable[str]) -> Op:

@@ -73,7 +73,7 @@ def moment(name: str, description: str) -> Column:
     return Column(name, "TIMESTAMPTZ", description)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relation:
     name: str
     description: str

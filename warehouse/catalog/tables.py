@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from perflake.warehouse.catalog import sweep_tables
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import (
     DATASET_ID,
@@ -344,4 +345,8 @@ MODEL_CONFIGS = Relation(
     _FROM_FILES,
 )
 
-TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Relation)}
+TABLES = {
+    table.name: table
+    for table in (*vars(sweep_tables).values(), *list(globals().values()))
+    if isinstance(table, Relation)
+}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from perflake.warehouse.catalog import tables
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import (
+    OP,
     SOURCE,
     Column,
     Relation,
@@ -17,6 +18,7 @@ from perflake.warehouse.catalog.relation import (
     real,
     text,
 )
+from perflake.warehouse.catalog.sweep_tables import SWEEP_ID
 
 _RELEASE = integer("release", "The release's number.")
 _DAGSTER_RUN = text("dagster_run_id", "The Dagster run behind it; NULL if there was none.")
@@ -162,5 +164,39 @@ RESULTS = Relation(
     (tables.RUNS.name, tables.RUN_METRICS.name, tables.FILES.name),
 )
 
-JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG)
-VIEWS = (RESULTS, SUMMARY, EXPECTATIONS)
+SWEEP_LOG = Relation(
+    "journal.sweeps",
+    "Each sweep's progress, as it was reported.",
+    (
+        *_ENTRY,
+        replace(SWEEP_ID, description="When the sweep began, and a hash of what it measures."),
+        OP,
+        text("runner", "The runner's name."),
+        text("device", "The kind of device.", choices=("cuda", "cpu")),
+        text("plan", "How its shapes were chosen."),
+        text(
+            "status",
+            "complete only when no shape is failed or pending. A killed sweep stays running.",
+            choices=("running", "partial", "complete"),
+        ),
+        integer("planned", "Shapes in the plan."),
+        integer("measured", "Shapes with a timing."),
+        integer("skipped", "Shapes that are unsupported or too big."),
+        integer("failed", "Shapes that hung, crashed or gave a wrong output."),
+        integer("pending", "Shapes that have not been tried."),
+        real("seconds", "How long this attempt had run.", "s"),
+        real("budget_s", "The attempt's time budget.", "s"),
+        boolean("automatic", "Whether the sensor started it."),
+        text("note", "Why it stopped early."),
+    ),
+)
+
+SWEEP_STATUS = Relation(
+    "sweeps.status",
+    "The last word on each sweep.",
+    _copied(SWEEP_LOG, *SWEEP_LOG.schema.names()),
+    (SWEEP_LOG.name,),
+)
+
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG)
+VIEWS = (RESULTS, SUMMARY, EXPECTATIONS, SWEEP_STATUS)

@@ -12,6 +12,7 @@ from perflake.warehouse.catalog import tables
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.sweep_tables import EVIDENCE, MEASUREMENTS
 from perflake.warehouse.catalog.tables import (
     FILES,
     FINDINGS,
@@ -27,7 +28,8 @@ from perflake.warehouse.store.releases import Release
 OF_FILES = tuple(table for table in TABLES.values() if "file_id" in table.schema)
 """The tables whose every row comes from one file, and comes and goes with it."""
 
-RECORDS = tuple(t for t in OF_FILES if t not in (FILES, PIECES, FINDINGS, QUARANTINE, RUN_METRICS))
+_ABOUT_ROWS = (FILES, PIECES, FINDINGS, QUARANTINE, RUN_METRICS, MEASUREMENTS, EVIDENCE)
+RECORDS = tuple(table for table in OF_FILES if table not in _ABOUT_ROWS)
 """The tables with one row for each row of a file that loaded. Kernel rows are counted in pieces."""
 
 

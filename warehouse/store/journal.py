@@ -25,9 +25,14 @@ def append(
     stamp = {"logged_at": datetime.now(UTC).isoformat(), "dagster_run_id": dagster_run_id}
     lines = "".join(json.dumps(stamp | dict(entry)) + "\n" for entry in entries)
     lake.journal.mkdir(exist_ok=True)
-    with locks.hold(lake, "journal"), path_of(lake, relation).open("a+b") as file:
+    with locks.hold(lake, "journal"):
+        append_lines(path_of(lake, relation), lines)
+
+
+def append_lines(path: Path, lines: str) -> None:
+    with path.open("a+b") as file:
         if file.tell():
             file.seek(-1, os.SEEK_END)
-            if file.read() != b"\n":  # a crash tore the last line; readers pass over it
+            if file.read() != b"\n":  # a crash tore the last line, which must not take the next
                 lines = "\n" + lines
         file.write(lines.encode())

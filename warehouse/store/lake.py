@@ -64,6 +64,10 @@ class Lake:
         return self.root / "inbox"
 
     @property
+    def sweeps(self) -> Path:
+        return self.root / "sweeps"
+
+    @property
     def releases(self) -> Path:
         return self.root / "releases"
 

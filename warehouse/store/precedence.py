@@ -7,6 +7,7 @@ of retractions), so settling twice changes nothing and a retraction can be undon
 import polars as pl
 
 from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.sweep_tables import EVIDENCE, MEASUREMENTS
 from perflake.warehouse.catalog.tables import (
     DATASETS,
     FILES,
@@ -61,6 +62,8 @@ def held_back(holdings: Holdings, relation: Relation) -> pl.Expr:
     if "dataset_id" in relation.schema:
         pieces = holdings[PIECES].filter(~COUNTS).select(_PIECE).to_series()
         held |= _PIECE.is_in(pieces.implode()).fill_null(False)
+    if relation in (MEASUREMENTS, EVIDENCE):  # they go when their file's timings do
+        held |= ~is_among("file_id", holdings[PIECES].filter(COUNTS)["file_id"])
     return held
 
 

@@ -1,0 +1,1 @@
+"""Kernel sweeps: plans, runners, and the collector that runs on the GPU host."""

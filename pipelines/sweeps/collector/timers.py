@@ -1,0 +1,81 @@
+"""Timing a case: on the wall clock, or with CUDA events around replays of a graph."""
+
+import math
+import time
+from collections.abc import Callable
+from itertools import cycle, islice
+
+import torch
+
+from .case import Case
+
+WARM_UPS = 3
+# A sample lasts at least this long, so that the timer's own cost is under 1% of it.
+SAMPLE_MS = 2.0
+# Calls in one graph, which spreads the cost of launching it as the reference tables do.
+CALLS_PER_GRAPH = 6
+_CPU_FLUSH_BYTES = 256 * 2**20
+
+
+class WallClock:
+    """`take` gives one sample: the mean time of a call, in ms."""
+
+    def __init__(self, case: Case, cold: bool) -> None:
+        self._calls = case.calls
+        self._flush = torch.empty(_CPU_FLUSH_BYTES, dtype=torch.uint8) if cold else None
+        self.calls_per_sample = 1 if cold else len(case.calls)
+        self.take()  # the first call may compile
+        if not cold:
+            self.calls_per_sample *= math.ceil(SAMPLE_MS / (self.take() * len(case.calls)))
+
+    def take(self) -> float:
+        calls = list(islice(cycle(self._calls[::-1]), self.calls_per_sample))[::-1]
+        if self._flush is not None:
+            self._flush.add_(1)
+        start = time.perf_counter()
+        for call in calls:
+            self.output = call()
+        return (time.perf_counter() - start) * 1000 / len(calls)
+
+
+class CudaGraph:
+    """Like `WallClock`. `while_busy` is called in each sample, while the GPU is at work."""
+
+    def __init__(self, case: Case, cold: bool, while_busy: Callable[[], None]) -> None:
+        calls = list(islice(cycle(case.calls[::-1]), 1 if cold else CALLS_PER_GRAPH))[::-1]
+        side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # as capture requires
+            for _ in range(WARM_UPS):
+                calls[-1]()
+        torch.cuda.synchronize()
+
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph):
+            for call in calls[:-1]:
+                call()
+            self.output = calls[-1]()
+        self.output.fill_(math.nan)  # so that the check sees what the replays wrote
+
+        cache_bytes = torch.cuda.get_device_properties(self.output.device).L2_cache_size
+        self._flush = self.output.new_empty(4 * cache_bytes, dtype=torch.uint8) if cold else None
+        self._calls, self._replays = len(calls), 1
+        self._while_busy: Callable[[], None] = lambda: None
+        quickest = min(self.take() for _ in range(WARM_UPS))
+        self._replays = 1 if cold else math.ceil(SAMPLE_MS / (quickest * len(calls)))
+        self.calls_per_sample, self._while_busy = self._replays * len(calls), while_busy
+
+    def take(self) -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        # The GPU gets work first, so that it does not stand idle between `start` and the launch.
+        if self._flush is None:
+            self._graph.replay()
+        else:
+            self._flush.add_(1)
+        start.record()
+        for _ in range(self._replays):
+            self._graph.replay()
+        end.record()
+        self._while_busy()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / (self._replays * self._calls)

@@ -1,0 +1,134 @@
+"""Plans: which shapes a sweep measures, why, and how long that may take."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from perflake.pipelines.sweeps import shapes_file
+from perflake.pipelines.sweeps.collector import stopping
+from perflake.pipelines.sweeps.collector.job import Shape
+from perflake.pipelines.sweeps.spec import Spec
+from perflake.warehouse import ids
+from perflake.warehouse.analysis import doubts, targets
+from perflake.warehouse.catalog.op import TARGET, Op
+from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.settings import Settings
+from perflake.warehouse.store import releases
+from perflake.warehouse.store.holdings import Holdings
+from perflake.warehouse.store.lake import Lake
+
+MOST_SHAPES = 200_000
+_SMOKE_SHAPES = 6
+# The default grids are a GPU's. A CPU gets the shapes that it finishes in about a second.
+_MOST_CPU_FLOPS = 2e10
+
+# For the expected time: rough rates in FLOP/s and B/s, and seconds of set-up for each shape.
+_PACE = {"cuda": (4e14, 2e12, 0.1), "cpu": (1e11, 1e10, 0.1)}
+_START_UP_S = 15
+
+
+@dataclass(frozen=True)
+class Plan:
+    shapes: list[Shape]
+    causes: list[list[dict[str, Any]]]
+    """For each shape, the findings that it speaks to."""
+
+    @classmethod
+    def of(cls, wanted: Iterable[tuple[Shape, dict[str, Any] | None]]) -> "Plan":
+        """A shape that is wanted twice is measured once."""
+        merged: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+        for shape, cause in wanted:
+            causes = merged.setdefault(tuple(shape.items()), [])
+            causes += [cause] if cause and cause not in causes else []
+            if len(merged) > MOST_SHAPES:
+                raise PerflakeError(
+                    f"The plan is over the limit of {MOST_SHAPES:,} shapes. Split it."
+                )
+        return cls([dict(items) for items in merged], list(merged.values()))
+
+    @property
+    def digest(self) -> str:
+        return ids.digest(self.shapes)
+
+
+def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
+    """`tried` are the ids of findings to leave out."""
+    op = OPS[spec.op]
+    if spec.plan in ("suspects", "gaps", "doubts"):
+        holdings = Holdings.of(lake, releases.newest(lake))
+        written = spec.of or settings.runners[spec.runner].hardware
+        pieces = _matching(holdings, op, written).filter(pl.col("source") != "sweeps")
+        finders = {"suspects": [doubts.suspects], "gaps": [doubts.gaps]}.get(
+            spec.plan, [doubts.suspects, doubts.gaps]
+        )
+        found = (doubt for find in finders for doubt in find(lake, holdings, op, pieces))
+        return Plan.of((d.shape, d.cause) for d in found if d.cause["cause_id"] not in tried)
+
+    if spec.plan == "file":
+        rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
+    elif spec.plan == "dataset":
+        rows = _of_dataset(lake, op, spec.of)
+    else:
+        rows = _grid(op, spec)
+    distinct = rows.select(name for name in op.key if name in rows.columns).unique(
+        maintain_order=True
+    )
+    return Plan.of((op.shape_of(row), None) for row in distinct.iter_rows(named=True))
+
+
+def _grid(op: Op, spec: Spec) -> pl.DataFrame:
+    assert op.grid and op.cost and op.cost.flops is not None
+    rows = op.relation.frame(
+        op.shape_of(dict(zip(op.grid, values, strict=True)))
+        for values in product(*op.grid.values())
+    )
+    if spec.plan == "smoke":
+        return rows.sort(
+            op.cost.flops, op.cost.bytes, descending=[False, True], maintain_order=True
+        ).head(_SMOKE_SHAPES)
+    return rows.filter(op.cost.flops <= _MOST_CPU_FLOPS) if spec.device == "cpu" else rows
+
+
+def _matching(holdings: Holdings, op: Op, written: str | None) -> pl.DataFrame:
+    """By dataset_id, or by as much of hardware/framework/version as is written."""
+    pieces = targets.speaking(holdings).filter(op=op.name)
+    if not written or written in pieces["dataset_id"]:
+        return pieces.filter(dataset_id=written) if written else pieces
+    names, (hardware, *rest) = targets.names_of(holdings), written.split("/", 2)
+    wanted = [
+        names.canonical("hardware", hardware),
+        *(names.canonical("framework", f) for f in rest[:1]),
+        *rest[1:],
+    ]
+    return pieces.filter(**dict(zip(TARGET, wanted, strict=False)))
+
+
+def _of_dataset(lake: Lake, op: Op, written: str | None) -> pl.DataFrame:
+    if not written:
+        raise UsageError("The dataset plan needs --of, with a target or a dataset_id.")
+    holdings = Holdings.of(lake, releases.newest(lake))
+    if "/" in written:
+        pieces = targets.pieces_of(holdings, op.name, targets.resolve(holdings, op.name, written))
+    elif (pieces := targets.speaking(holdings).filter(op=op.name, dataset_id=written)).is_empty():
+        raise PerflakeError(f"The lake has no {op.name} dataset {written!r}; see kernels.datasets.")
+    return targets.rows_of(lake, pieces).collect()
+
+
+def expected_seconds(spec: Spec, shapes: list[Shape]) -> float:
+    """A rough estimate for one device, from the cost model."""
+    op, (flops_per_s, bytes_per_s, set_up_s) = OPS[spec.op], _PACE[spec.device]
+    assert op.cost and op.cost.flops is not None
+    call = pl.max_horizontal(op.cost.flops / flops_per_s, op.cost.bytes / bytes_per_s)
+    sample = (6 * call).clip(lower_bound=0.002)
+    usual = (3 * stopping.FEWEST_SAMPLES * sample).clip(upper_bound=spec.sample_s)
+    seconds = (
+        set_up_s + 4 * sample + pl.max_horizontal(usual, stopping.FEWEST_AT_TIME_LIMIT * sample)
+    )
+    return (
+        _START_UP_S + float(op.relation.frame(shapes).select(seconds.sum()).item()) if shapes else 0
+    )

@@ -1,0 +1,56 @@
+"""What a person asks of a sweep. These fields are the Launchpad's, with its help texts."""
+
+from typing import Literal
+
+import dagster as dg
+from pydantic import Field
+
+from perflake.pipelines.sweeps.collector.job import Method
+
+
+class Spec(dg.Config):
+    op: Literal["gemm", "context_attention", "generation_attention"] = Field(
+        default="gemm", description="The kind of kernel to measure."
+    )
+    runner: str = Field(default="local", description="A runner from perflake.toml.")
+    device: Literal["cuda", "cpu"] = Field(
+        default="cpu",
+        description="cpu runs anywhere, and is labelled as that CPU. cuda fails without a GPU.",
+    )
+    plan: Literal["smoke", "grid", "file", "dataset", "suspects", "gaps", "doubts"] = Field(
+        default="smoke",
+        description="smoke: six small shapes. grid: the op's default grid. file: shapes_file. "
+        "dataset: the shapes of `of`. suspects: flagged rows and their neighbours. gaps: holes in "
+        "grids. doubts: both.",
+    )
+    shapes_file: str | None = Field(
+        default=None, description="A table with the op's shape columns, on the warehouse's host."
+    )
+    of: str | None = Field(
+        default=None,
+        description="A dataset_id or hardware[/framework[/version]]: whose shapes, suspects or "
+        "gaps. For the last two the default is the runner's hardware.",
+    )
+    budget_s: float | None = Field(
+        default=None, gt=0, description="Stop after this many seconds. A rerun does the rest."
+    )
+    cold_cache: bool = Field(default=False, description="Flush the cache before each timed call.")
+    sample_s: float = Field(default=1.0, gt=0, description="The longest that a shape is sampled.")
+    timeout_s: float = Field(default=120.0, gt=0, description="A shape that takes longer has hung.")
+    provider: str = Field(default="torch", pattern=r"^\w+$", description="Whose kernels to run.")
+    fresh: bool = Field(default=False, description="Start anew, and do not resume a partial sweep.")
+    automatic: bool = Field(
+        default=False,
+        description="Set by the sensor: leave out findings that were tried before, and count "
+        "against the runner's daily budget.",
+    )
+
+    def method(self) -> Method:
+        return Method(
+            self.op,
+            self.device,
+            self.provider,
+            self.cold_cache,
+            sample_s=self.sample_s,
+            timeout_s=self.timeout_s,
+        )

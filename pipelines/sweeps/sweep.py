@@ -1,0 +1,85 @@
+"""A sweep as the lake keeps it: `sweeps/<id>/results.jsonl`, and its status in the journal."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perflake.pipelines.sweeps.collector.job import Record, Shape, Tail
+from perflake.pipelines.sweeps.plans import Plan
+from perflake.pipelines.sweeps.spec import Spec
+from perflake.warehouse import ids
+from perflake.warehouse.store import atomic, journal
+from perflake.warehouse.store.lake import Lake
+
+
+def key_of(spec: Spec, plan: Plan) -> str:
+    """Two requests with one key are the same sweep, whatever their budgets and time limits."""
+    return ids.digest(
+        spec.runner, spec.op, spec.device, spec.provider, spec.cold_cache, plan.digest
+    )[:8]
+
+
+def tried_causes(lake: Lake) -> set[str]:
+    """The findings that some sweep has attempted, with whatever outcome."""
+    folders = (marker.parent for marker in lake.sweeps.glob("*/has-causes"))
+    causes = (c for folder in folders for record in Tail(folder) for c in record["causes"])
+    return {cause["cause_id"] for cause in causes if cause["role"] != "neighbour"}
+
+
+@dataclass
+class Sweep:
+    folder: Path
+    plan: Plan
+    _outcomes: dict[str, str] = field(default_factory=dict)
+    _seen: set[str] = field(default_factory=set)
+
+    @classmethod
+    def for_plan(cls, lake: Lake, spec: Spec, plan: Plan) -> "Sweep":
+        """The same sweep's last attempt if that is unfinished, or else a new one."""
+        key = key_of(spec, plan)
+        for folder in [] if spec.fresh else sorted(lake.sweeps.glob(f"*-{key}"))[-1:]:
+            earlier = cls(folder, plan)
+            for record in Tail(folder):
+                earlier._count(record)
+            if earlier.missing():
+                return earlier
+        now = datetime.now(UTC)
+        return cls(lake.sweeps / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{key}", plan)
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    def begin(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if any(self.plan.causes):
+            atomic.write(self.folder / "has-causes", b"")
+
+    def missing(self) -> dict[str, Shape]:
+        """A failure may have been the machine's, so that shape is still missing."""
+        numbered = ((str(index), shape) for index, shape in enumerate(self.plan.shapes))
+        return {i: shape for i, shape in numbered if self._outcomes.get(i, "failed") == "failed"}
+
+    def add(self, record: Record) -> bool:
+        """False for a record that is here already: a runner repeats all it has when we return."""
+        if record["record_id"] in self._seen:
+            return False
+        line = json.dumps(record | {"causes": self.plan.causes[int(record["index"])]})
+        journal.append_lines(self.folder / "results.jsonl", line + "\n")
+        self._count(record)
+        return True
+
+    def _count(self, record: Record) -> None:
+        self._seen.add(record["record_id"])
+        if self._outcomes.get(record["index"]) != "measured":
+            self._outcomes[record["index"]] = record["status"]
+
+    def counts(self) -> dict[str, int]:
+        outcomes, planned = Counter(self._outcomes.values()), len(self.plan.shapes)
+        found = {status: outcomes[status] for status in ("measured", "skipped", "failed")}
+        return {"planned": planned, **found, "pending": planned - len(self._outcomes)}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in self.counts().items())
