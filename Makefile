@@ -18,7 +18,8 @@ lint: .venv/.installed-dev
 docs: .venv/.installed  ## write the data dictionary from the catalog
 	$(BIN)/python -m perflake.warehouse.catalog.dictionary > docs/data-dictionary.md
 
-benchmark: .venv/.installed  ## downloads the public corpus; takes a few minutes
+benchmark: .venv/.installed-dev  ## downloads the public corpus; takes a few minutes
+	$(BIN)/python benchmarks/collector.py
 	$(BIN)/python benchmarks/corpus.py
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform

@@ -124,7 +124,7 @@ def expected_seconds(spec: Spec, shapes: list[Shape]) -> float:
     op, (flops_per_s, bytes_per_s, set_up_s) = OPS[spec.op], _PACE[spec.device]
     assert op.cost and op.cost.flops is not None
     call = pl.max_horizontal(op.cost.flops / flops_per_s, op.cost.bytes / bytes_per_s)
-    sample = (6 * call).clip(lower_bound=0.002)
+    sample = (call * (6 if spec.device == "cuda" else 1)).clip(lower_bound=0.002)
     usual = (3 * stopping.FEWEST_SAMPLES * sample).clip(upper_bound=spec.sample_s)
     seconds = (
         set_up_s + 4 * sample + pl.max_horizontal(usual, stopping.FEWEST_AT_TIME_LIMIT * sample)

@@ -32,7 +32,7 @@ class Spec(dg.Config):
         "gaps. For the last two the default is the runner's hardware.",
     )
     budget_s: float | None = Field(
-        default=None, gt=0, description="Stop after this many seconds. A rerun does the rest."
+        default=None, gt=0, description="Measure for this many seconds. A rerun does the rest."
     )
     cold_cache: bool = Field(default=False, description="Flush the cache before each timed call.")
     sample_s: float = Field(default=1.0, gt=0, description="The longest that a shape is sampled.")

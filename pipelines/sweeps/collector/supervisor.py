@@ -1,6 +1,7 @@
 """Measuring a job's shapes on this machine's devices, with one worker process on each."""
 
 import json
+import math
 import os
 import selectors
 import signal
@@ -56,6 +57,9 @@ class _Worker:
             answer: Record = json.loads(line)
             return answer
         code = self._process.wait()
+        time.sleep(_POLL_S)  # Slurm signals all our processes, and the worker may go first
+        if stopped():
+            raise _Stopped
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._errors.seek(0)
         said = " ".join(self._errors.read()[-300:].decode(errors="replace").split())
@@ -70,8 +74,15 @@ class _Worker:
 class _Supervisor:
     job: Job
     waiting: deque[str]
-    stopped: Callable[[], bool]
+    cancelled: threading.Event
     log: Callable[[str], None]
+    _began: float = math.inf
+    """The budget is for measuring, so it runs from when the first worker is ready."""
+
+    def stopped(self) -> bool:
+        return self.cancelled.is_set() or time.monotonic() - self._began > (
+            self.job.budget_s or math.inf
+        )
 
     def use(self, device: dict[str, Any]) -> None:
         if (lock := devices.try_lock(device["id"])) is None:
@@ -93,6 +104,7 @@ class _Supervisor:
         try:
             if (greeting := worker.ask(None, _START_S, self.stopped))["status"] != "ready":
                 raise CannotRun(f"The worker could not start. {greeting['reason']}")
+            self._began = min(self._began, time.monotonic())
             while not self.stopped():
                 try:
                     index = self.waiting.popleft()
@@ -111,7 +123,6 @@ class _Supervisor:
 def measure(
     job: Job, indices: list[str], cancelled: threading.Event, log: Callable[[str], None]
 ) -> None:
-    deadline = time.monotonic() + (float("inf") if job.budget_s is None else job.budget_s)
     found = devices.probe(job.method.device)
     chosen = [device for device in found["devices"] if not job.gpus or device["index"] in job.gpus]
     if not chosen:
@@ -121,8 +132,5 @@ def measure(
         f"Measuring {len(indices)} shapes on {found['host']} ({names}) with torch {found['torch']}."
     )
 
-    def stopped() -> bool:
-        return cancelled.is_set() or time.monotonic() > deadline
-
     with ThreadPoolExecutor(len(chosen)) as pool:
-        list(pool.map(_Supervisor(job, deque(indices), stopped, log).use, chosen))
+        list(pool.map(_Supervisor(job, deque(indices), cancelled, log).use, chosen))

@@ -21,20 +21,25 @@ class WallClock:
     """`take` gives one sample: the mean time of a call, in ms."""
 
     def __init__(self, case: Case, cold: bool) -> None:
-        self._calls = case.calls
-        self._flush = torch.empty(_CPU_FLUSH_BYTES, dtype=torch.uint8) if cold else None
-        self.calls_per_sample = 1 if cold else len(case.calls)
-        self.take()  # the first call may compile
-        if not cold:
-            self.calls_per_sample *= math.ceil(SAMPLE_MS / (self.take() * len(case.calls)))
+        self._turns, self._checked = cycle(case.calls), case.calls[-1]
+        self._flush: torch.Tensor | None = None
+        self.calls_per_sample = len(case.calls)
+        self.take()  # a first call may compile, or touch its memory for the first time
+        self.calls_per_sample = 1
+        if cold:
+            self._flush = torch.empty(_CPU_FLUSH_BYTES, dtype=torch.uint8)
+        else:
+            self.calls_per_sample = math.ceil(SAMPLE_MS / self.take())
 
     def take(self) -> float:
-        calls = list(islice(cycle(self._calls[::-1]), self.calls_per_sample))[::-1]
+        calls = list(islice(self._turns, self.calls_per_sample))
         if self._flush is not None:
             self._flush.add_(1)
         start = time.perf_counter()
         for call in calls:
-            self.output = call()
+            output = call()
+            if call is self._checked:
+                self.output = output
         return (time.perf_counter() - start) * 1000 / len(calls)
 
 

@@ -105,6 +105,10 @@ def slurm():
             "Slurm",
         )
         yield home / "slurm.conf"
+        subprocess.run(["scancel", "--user=root"], env=env, check=True)  # a job outlives its slurmd
+        wait_for(
+            lambda: not subprocess.check_output(["squeue", "--noheader"], env=env), 60, "its jobs"
+        )
 
 
 @pytest.fixture

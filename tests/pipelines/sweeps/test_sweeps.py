@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
 
 import dagster as dg
 import psutil
@@ -21,8 +22,8 @@ SWEPT = "select count(*), count(distinct m) from kernels.gemm where framework = 
 
 @pytest.fixture
 def shapes(tmp_path):
-    def of(count, size=64):
-        lines = (f"bf16,{size + m},{size},{size}" for m in range(count))
+    def of(count):
+        lines = (f"bf16,{1 + m},64,64" for m in range(count))
         return write(
             tmp_path / f"shapes-{count}.csv",
             "\n".join(["gemm_dtype,m,n,k", *lines, "nvfp4,1,1,1\n"]),
@@ -43,14 +44,23 @@ def collectors(workdir):
     ]
 
 
-def started(lake, file):
-    """A sweep in a process of its own, once it has its first result."""
-    command = [*CLI, "sweep", "gemm", "--runner", "box", "--shapes", file]
-    process = subprocess.Popen(
-        command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    )
-    wait_for(lambda: list(lake.sweeps.glob("*/results.jsonl")) or process.poll(), 120, "a result")
-    return process
+@pytest.fixture
+def started(lake):
+    """Start a sweep in a process of its own, and return once it has its first result."""
+    with ExitStack() as stack:
+
+        def start(file):
+            command = [*CLI, "sweep", "gemm", "--runner", "box", "--shapes", file]
+            process = subprocess.Popen(
+                command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+            )
+            stack.callback(process.kill)
+            wait_for(
+                lambda: list(lake.sweeps.glob("*/results.jsonl")) or process.poll(), 120, "a result"
+            )
+            return process
+
+        yield start
 
 
 def test_results_come_back_as_an_ordinary_source_and_sweeps_append(lake, runner, shapes, cli):
@@ -94,26 +104,28 @@ def test_asking_for_cuda_without_one_is_an_error(lake, runner, cli):
 
 def test_a_budget_ends_a_sweep_as_partial(lake, runner, shapes, cli):
     runner()
-    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(500, 1024), "--budget", 4)
+    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(2000), "--budget", 2)
     assert (result.status, "Run it again" in result.err) == (0, True)
-    assert one(lake, "select status = 'partial' and pending > 400 from sweeps.status")
+    assert one(
+        lake, "select status = 'partial' and measured > 0 and pending > 1000 from sweeps.status"
+    )
 
 
 def test_after_a_lost_connection_the_job_stops_and_a_rerun_measures_the_rest(
-    lake, runner, shapes, sshd, cli
+    lake, runner, shapes, started, sshd, cli
 ):
     workdir = runner(over_ssh(sshd))
-    sweep = started(lake, shapes(20, 1024))
+    sweep = started(shapes(120))
     [ssh] = (child for child in psutil.Process(sweep.pid).children() if child.name() == "ssh")
     ssh.kill()
     assert "was lost" in sweep.communicate(timeout=120)[1]
     assert (sweep.returncode, one(lake, "select status from sweeps.status")) == (1, "partial")
     wait_for(lambda: not collectors(workdir), 30, "the remote job to stop")
-    assert 0 < rows(lake, SWEPT)[0][0] < 20
+    assert 0 < rows(lake, SWEPT)[0][0] < 120
 
-    assert cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(20, 1024)).status == 0
-    assert rows(lake, STATUS) == [("complete", 21, 20, 1, 0, 0)]
-    assert rows(lake, SWEPT) == [(20, 20)]
+    assert cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(120)).status == 0
+    assert rows(lake, STATUS) == [("complete", 121, 120, 1, 0, 0)]
+    assert rows(lake, SWEPT) == [(120, 120)]
 
 
 def test_the_doctor_says_what_to_mend(lake, runner, sshd, cli):
@@ -131,7 +143,7 @@ def test_the_doctor_says_what_to_mend(lake, runner, sshd, cli):
 
 
 def test_slurm_through_a_login_node_is_cancelled_and_resumed(
-    lake, runner, shapes, sshd, slurm, cli, monkeypatch
+    lake, runner, shapes, started, sshd, slurm, cli, monkeypatch
 ):
     monkeypatch.setenv("SLURM_CONF", str(slurm))
     workdir = runner(
@@ -144,27 +156,28 @@ def test_slurm_through_a_login_node_is_cancelled_and_resumed(
             ["squeue", "--noheader", "--array", "--format=%K %b"], text=True
         ).split()
 
-    sweep = started(lake, shapes(20, 1024))
+    sweep = started(shapes(120))
     assert sorted(queue()) == ["0", "1", "gres:gpu:1", "gres:gpu:1"]
     sweep.send_signal(signal.SIGINT)
     assert "cancelled" in sweep.communicate(timeout=120)[1]
     wait_for(lambda: not queue() and not collectors(workdir), 60, "the Slurm job to stop")
     assert one(lake, "select status from sweeps.status") == "partial"
 
-    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(20, 1024))
+    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(120))
     assert result.status == 0, result.err
-    assert rows(lake, SWEPT) == [(20, 20)]
+    assert rows(lake, SWEPT) == [(120, 120)]
 
 
-def test_a_pre_empted_slurm_job_is_partial(lake, runner, shapes, slurm, cli, monkeypatch):
+def test_a_pre_empted_slurm_job_is_partial(lake, runner, shapes, started, slurm, cli, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(slurm))
     runner('kind = "slurm"\ntasks = 1\npartition = "nowhere"')
     assert "partition" in cli("sweep", "--doctor", "--runner", "box").out
     runner('kind = "slurm"\ntasks = 1')
-    sweep = started(lake, shapes(200, 1024))
+    sweep = started(shapes(2000))
     subprocess.run(["scancel", f"--user={os.getuid()}"], check=True)
     assert "stopped early" in sweep.communicate(timeout=120)[1]
     assert (sweep.returncode, one(lake, "select status from sweeps.status")) == (1, "partial")
+    assert one(lake, "select failed from sweeps.status") == 0
     assert rows(lake, SWEPT)[0][0] == one(lake, "select measured from sweeps.status") > 0
 
 
