@@ -34,9 +34,12 @@ class Target:
     hardware: str
     framework: str
     framework_version: str | None
+    timing_method: str | None = None
+    """Written after an `@`. Without it, the method that has the most rows, and a warm cache."""
 
     def __str__(self) -> str:
-        return "/".join(filter(None, (self.hardware, self.framework, self.framework_version)))
+        name = "/".join(filter(None, (self.hardware, self.framework, self.framework_version)))
+        return f"{name}@{self.timing_method}" if self.timing_method else name
 
 
 def names_of(holdings: Holdings) -> Catalog:
@@ -46,19 +49,21 @@ def names_of(holdings: Holdings) -> Catalog:
 
 def resolve(holdings: Holdings, op: str, written: str) -> Target:
     """Without a version, the newest that has the op."""
-    hardware, framework, version = (*written.split("/", 2), None, None)[:3]
+    name, _, method = written.partition("@")
+    hardware, framework, version = (*name.split("/", 2), None, None)[:3]
     if not (hardware and framework):
         raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
     pieces, names = holdings[PIECES].filter(COUNTS), names_of(holdings)
     if op not in pieces["op"]:
         held = ", ".join(sorted({*pieces["op"]})) or "none"
         raise PerflakeError(f"The release has no {op} table. The ops that it has: {held}.")
-    targets = [Target(*row) for row in pieces.filter(op=op).select(TARGET).unique().rows()]
+    columns = (*TARGET, "timing_method") if method else TARGET
+    targets = [Target(*row) for row in pieces.filter(op=op).select(columns).unique().rows()]
     wanted = (names.canonical("hardware", hardware), names.canonical("framework", framework))
     found = [
         target
         for target in targets
-        if (target.hardware, target.framework) == wanted
+        if (target.hardware, target.framework, target.timing_method) == (*wanted, method or None)
         and version in (None, target.framework_version)
     ]
     if not found:
@@ -77,9 +82,15 @@ def speaking(holdings: Holdings) -> pl.DataFrame:
 
 
 def pieces_of(holdings: Holdings, op: str, target: Target) -> pl.DataFrame:
-    """If several datasets have the target, analyses pool them as repeats."""
+    """Several datasets are pooled as repeats, unless they state different timing methods."""
     its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
-    return speaking(holdings).filter(*its, op=op)
+    pieces, method = speaking(holdings).filter(*its, op=op), pl.col("timing_method")
+    if target.timing_method:
+        return pieces.filter(method == target.timing_method)
+    is_cold = method.str.ends_with("_cold_cache").fill_null(False)
+    pieces = pieces.filter(~is_cold | is_cold.all())
+    usual = method.sort_by(method.is_null(), -pl.col("row_count").sum().over(method), method)
+    return pieces.filter(method.is_null() | (method == usual.first()))
 
 
 def rows_of(lake: Lake, pieces: pl.DataFrame) -> pl.LazyFrame:

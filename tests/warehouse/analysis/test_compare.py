@@ -163,3 +163,12 @@ def test_where_fp8_beats_bf16(reference, cli):
     """
     assert region["median_ratio"] == pytest.approx(one(reference, inside))
     assert region["verdict"] == "faster"
+
+
+def test_a_cold_cache_is_not_pooled_with_a_warm_one(lake, tmp_path, cli):
+    for method, factor in (("cuda_graph", 1), ("cuda_graph_cold_cache", 3)):
+        table = gemm_csv(version="1.0", latency=scaled(factor))
+        ingest(lake, write(tmp_path / method, table), timing_method=method)
+    arguments = ("--base", "h200/vllm", "--to", "h200/vllm@cuda_graph_cold_cache")
+    [verdict] = cli("compare", "gemm", *arguments, "--format", "json").json()
+    assert verdict["median_ratio"] == pytest.approx(3, rel=1e-3)
