@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from perflake.assets import review
 from perflake.validations import across_datasets, expectations
 from perflake.validations.expectations import Result
 from perflake.validations.summaries import Summaries
@@ -52,6 +53,7 @@ def decide(
         holdings = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
         if holdings[FILES].is_empty():
             return decision
+        holdings = review.refreshed(holdings, catalog)
         holdings = across_datasets.refreshed(precedence.settle(holdings))
         candidate = assemble(lake, base, regressions.refreshed(lake, holdings))
         if not candidate.changed:

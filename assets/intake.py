@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from perflake.assets.fetch.fetched import Fetched, RawFile, Refusal
+from perflake.assets.fetch.fetched import GIVEN, Fetched, RawFile, Refusal
 from perflake.assets.parsing import ParsedFile, parse
 from perflake.assets.recipe import recipe
 from perflake.assets.workers import in_threads
@@ -115,8 +115,9 @@ def describe(file: RawFile, parsed: ParsedFile, catalog: Catalog) -> Row:
     """A file's row of lineage.files, as far as reading tells."""
     return vars(file) | {
         "file_id": file.file_id,
-        "supplied": json.dumps(file.supplied or {}, sort_keys=True),
-        "recipe": recipe(parsed.format, parsed.names_used, file.supplied or {}, catalog),
+        "supplied": json.dumps(file.supplied, sort_keys=True),
+        "supplied_by": json.dumps(file.supplied_by, sort_keys=True),
+        "recipe": recipe(parsed.format, parsed.names_used, file.supplied, catalog),
         **{
             key: getattr(parsed, key)
             for key in ("format", "rows_in", "names_used", "licence", "credit")
@@ -132,20 +133,22 @@ def _history(row: Row) -> Row:
 
 def _with_context(file: RawFile, held: Mapping[str, Row]) -> RawFile:
     """A file that is named again without `--set` keeps what was supplied for it."""
-    if file.supplied is None and file.file_id in held:
-        return replace(file, supplied=json.loads(held[file.file_id]["supplied"]))
+    if file.given is None and file.file_id in held:
+        return replace(file, given=_stored_file(held[file.file_id]).given)
     return file
 
 
 def _stored_file(row: Row) -> RawFile:
     keys = ("source", "name", "sha256", "size_bytes", "origin", "path", "licence", "credit")
-    return RawFile(**{key: row[key] for key in keys}, supplied=json.loads(row["supplied"]))
+    values, origins = json.loads(row["supplied"]), json.loads(row["supplied_by"] or "{}")
+    context = {key: (values.pop(key), origin) for key, origin in origins.items() if origin != GIVEN}
+    return RawFile(**{key: row[key] for key in keys}, given=values, context=context)
 
 
 def _is_up_to_date(file: RawFile, row: Row, catalog: Catalog) -> bool:
     same_terms = file.licence in (None, row["licence"]) and file.credit in (None, row["credit"])
     return same_terms and row["recipe"] == recipe(
-        row["format"], row["names_used"], file.supplied or {}, catalog
+        row["format"], row["names_used"], file.supplied, catalog
     )
 
 

@@ -15,20 +15,14 @@ from perflake.validations.verdict import ROW
 from perflake.warehouse import ids
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import TARGET, Op
-from perflake.warehouse.catalog.tables import (
-    FILES,
-    FINDINGS,
-    PIECES,
-    QUARANTINE,
-    RUN_METRICS,
-    RUNS,
-    TABLES,
-)
+from perflake.warehouse.catalog.serving_tables import RUN_METRICS, RUNS
+from perflake.warehouse.catalog.tables import FILES, FINDINGS, PIECES, QUARANTINE, TABLES
 from perflake.warehouse.store.content import open_content
 from perflake.warehouse.store.holdings import Holdings, rows_per_file
 
 _PIECE = ("file_id", "dataset_id")
 _REPORTED = ("reported_hardware", "reported_framework", "reported_version")
+_LONGEST_ROW = 2**16  # one line of JSON can be a whole file, which the lake keeps anyway
 
 Batch = tuple[Op, Path]
 
@@ -48,8 +42,8 @@ def load(
         }
     )
     on_rows = staged[FINDINGS].filter(pl.col("source_row").is_not_null())
-    verdict, metrics = serving.validate(staged[RUNS], staged[RUN_METRICS], on_rows)
-    rejected = [staged[QUARANTINE], verdict.rejected]
+    verdict, metrics = serving.validate(staged[RUNS], staged[RUN_METRICS], on_rows, catalog.devices)
+    rejected = [*intake.tables.get(QUARANTINE.name, ()), verdict.rejected]
     findings = [staged[FINDINGS].filter(pl.col("source_row").is_null()), verdict.findings]
 
     def validate(batch: Batch) -> tuple[list[dict[str, Any]], pl.DataFrame, pl.DataFrame]:
@@ -118,17 +112,16 @@ def _quarantine(
 ) -> pl.DataFrame:
     """One row for each input row, with all of its problems and its raw text."""
     rows = (
-        pl.concat(QUARANTINE.conform(frame) for frame in problems)
-        .group_by(ROW, maintain_order=True)
-        .agg(pl.col("check", "severity").first(), pl.col("explanation").str.join(" "))
+        pl.concat([QUARANTINE.frame(), *problems], how="diagonal")
+        .group_by(*ROW, "run_id", maintain_order=True)
+        .agg(pl.col("check", "severity", "raw_row").first(), pl.col("explanation").str.join(" "))
     )
     hashes = dict(files.select("file_id", "sha256").iter_rows())
-    with_text = [
-        of_file.with_columns(
-            raw_row=pl.Series(
-                open_content(read_raw(hashes[file_id])).rows(of_file["source_row"].to_list())
-            )
-        )
-        for (file_id,), of_file in rows.group_by("file_id")
-    ]
+    with_text = []
+    for (file_id,), of_file in rows.group_by("file_id"):
+        numbers = of_file["source_row"].to_list()
+        lines = [
+            line[:_LONGEST_ROW] for line in open_content(read_raw(hashes[file_id])).rows(numbers)
+        ]
+        with_text.append(of_file.with_columns(pl.col("raw_row").fill_null(pl.Series(lines))))
     return pl.concat(with_text) if with_text else rows

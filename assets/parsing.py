@@ -15,7 +15,8 @@ from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import op_of
-from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE, RUN_METRICS, RUNS
+from perflake.warehouse.catalog.serving_tables import CLAIMS
+from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE
 from perflake.warehouse.labels import LABEL
 from perflake.warehouse.store.content import open_content
 
@@ -35,17 +36,20 @@ class ParsedFile:
 
 def parse(file: RawFile, data: bytes, catalog: Catalog) -> ParsedFile:
     form, reading = recognise(open_content(data), file.path)
-    names, supplied = Names(catalog), file.supplied or {}
+    names, supplied = Names(catalog), file.supplied
     harmonised = [kernels.harmonise(k, file.source, supplied, names) for k in reading.kernels]
 
     tables = {name: _with_canonical_target(rows, names) for name, rows in reading.records.items()}
-    if reading.runs:
-        tables[RUNS.name], tables[RUN_METRICS.name] = serving.harmonise(
-            reading.runs, file.source, file.name, supplied, names
-        )
-    tables[QUARANTINE.name] = reading.rejected
+    harmoniser = serving.Harmoniser(file.source, file.name, supplied, names)
+    of_runs = harmoniser.runs(reading.runs) if reading.runs else {}
+    tables |= of_runs
+    if reading.claims:
+        tables[CLAIMS.name] = harmoniser.claims(reading.claims)
+    failed = of_runs.get(QUARANTINE.name, NO_PROBLEMS)
+    tables[QUARANTINE.name] = pl.concat([reading.rejected, failed], how="diagonal")
     tables[FINDINGS.name] = gather(
         reading.findings,
+        of_runs.get(FINDINGS.name, NO_PROBLEMS),
         *(one.findings for one in harmonised),
         _overruled(reading, supplied, catalog),
         names.findings(),
@@ -102,6 +106,7 @@ def _overruled(reading: Reading, supplied: Mapping[str, Any], catalog: Catalog) 
 
 def _differs(key: str, stated: Any, supplied: Any, catalog: Catalog) -> bool:
     def canonical(value: Any) -> Any:
-        return serving.canonical_setup({key: value}, {}, Names(catalog)).get(key)
+        setup = serving.canonical_setup({key: value}, Names(catalog))
+        return setup.get("model_family" if key == "model" else key)
 
     return stated is not None and canonical(stated) not in (None, canonical(supplied))

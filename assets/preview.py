@@ -2,24 +2,28 @@
 
 import hashlib
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from perflake.assets import intake, loading
+from perflake.assets.fetch import context
 from perflake.assets.fetch.fetched import RawFile
 from perflake.assets.parsing import parse
 from perflake.warehouse.catalog.names import Catalog
-from perflake.warehouse.catalog.tables import RUN_METRICS, RUNS
-from perflake.warehouse.catalog.views import figure_column
+from perflake.warehouse.catalog.serving_tables import RUN_METRICS, RUNS
+from perflake.warehouse.catalog.serving_views import figure_column
 from perflake.warehouse.errors import BadFile, PerflakeError
 from perflake.warehouse.settings import Supplied
 from perflake.warehouse.store.content import MAX_FILE_BYTES, too_large
 from perflake.warehouse.store.holdings import RECORDS, Holdings
 
 # They say where a row is, or how it was spelled, and not what it holds.
-_BOOKKEEPING = r"^(file_id|dataset_id|run_id|source_row|fingerprint|duplicate_of|reported_.*)$"
+_BOOKKEEPING = (
+    r"^(file_id|dataset_id|run_id|claim_id|source_row|source_column|last_row|fingerprint|duplicate_of"
+    r"|proposal|supplied|reported_.*)$"
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,8 @@ def preview(path: Path, supplied: Supplied, catalog: Catalog) -> Preview:
             raise too_large()
         data, place = path.read_bytes(), str(path.resolve())
         sha256 = hashlib.sha256(data).hexdigest()
-        file = RawFile(
-            place, path.name, sha256, len(data), place, place, supplied=supplied.values()
-        )
+        file = RawFile(place, path.name, sha256, len(data), place, place, given=supplied.values())
+        file = replace(file, context=context.of_folder(path.resolve().parent))
         parsed = parse(file, data, catalog)
     except (BadFile, OSError) as error:
         raise PerflakeError(f"{path}: {getattr(error, 'strerror', error)}") from None
@@ -62,7 +65,7 @@ def preview(path: Path, supplied: Supplied, catalog: Catalog) -> Preview:
         return Preview(pl.DataFrame(), holdings)
     rows = (
         pl.concat(frames, how="diagonal_relaxed")
-        .sort("source_row")
+        .sort("source_row", maintain_order=True)
         .select(pl.exclude(_BOOKKEEPING))
     )
     return Preview(rows.select(column for column in rows if column.count()), holdings)
@@ -77,4 +80,8 @@ def _wide_runs(holdings: Holdings) -> pl.DataFrame:
         "name", index="run_id", values="value", sort_columns=True
     )
     last = ("flags", "caveats", "extra")
-    return holdings[RUNS].join(wide, on="run_id").select(pl.exclude(last), *last)
+    return (
+        holdings[RUNS]
+        .join(wide, on="run_id", maintain_order="left")
+        .select(pl.exclude(last), *last)
+    )

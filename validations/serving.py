@@ -1,16 +1,20 @@
 """Validating serving runs. A run is loaded with all of its figures or not at all."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
-from perflake.validations import schemas
+from perflake.validations import plausibility, schemas
 from perflake.validations.problems import gather, invalid
-from perflake.validations.verdict import ROW, Verdict, located, with_flags
-from perflake.warehouse.catalog.tables import FINDINGS, RUN_METRICS, RUNS
+from perflake.validations.verdict import Verdict, located, with_flags
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.serving_tables import RUN_METRICS, RUNS
+from perflake.warehouse.catalog.tables import FINDINGS
 from perflake.warehouse.store.holdings import is_among
 
 
 def validate(
-    runs: pl.DataFrame, metrics: pl.DataFrame, noted: pl.DataFrame
+    runs: pl.DataFrame, metrics: pl.DataFrame, noted: pl.DataFrame, devices: Mapping[str, Device]
 ) -> tuple[Verdict, pl.DataFrame]:
     """The verdict on the runs, and the figures of those that load."""
     _, bad_runs = schemas.validate(runs, RUNS.columns)
@@ -30,7 +34,13 @@ def validate(
     )
     rejected = gather(bad_runs, bad_figures.drop("reported_name"), empty)
 
-    loaded = runs.join(rejected, on=ROW, how="anti", maintain_order="left")
-    findings = located(loaded, noted, "run_id")
-    verdict = Verdict(with_flags(loaded, findings), rejected, FINDINGS.conform(findings))
-    return verdict, metrics.filter(is_among("run_id", loaded["run_id"]))
+    loaded = runs.filter(~is_among("run_id", rejected["run_id"]))
+    metrics = metrics.filter(is_among("run_id", loaded["run_id"]))
+    about_a_run = pl.col("run_id").is_not_null()
+    of_runs = gather(noted.filter(about_a_run), plausibility.check(loaded, metrics, devices))
+    rows = loaded.select("run_id").with_row_index("row")
+    findings = pl.concat(
+        [located(loaded, noted.filter(~about_a_run), "run_id"), of_runs.join(rows, on="run_id")],
+        how="diagonal",
+    )
+    return Verdict(with_flags(loaded, findings), rejected, FINDINGS.conform(findings)), metrics

@@ -11,7 +11,8 @@ import polars as pl
 from perflake.validations.problems import figure
 from perflake.warehouse.analysis.targets import DESCRIBED
 from perflake.warehouse.catalog.ops import OPS
-from perflake.warehouse.catalog.tables import DATASETS, FILES, PIECES, RUNS
+from perflake.warehouse.catalog.serving_tables import CLAIMS, RUNS
+from perflake.warehouse.catalog.tables import DATASETS, FILES, PIECES
 from perflake.warehouse.store.candidate import Candidate
 from perflake.warehouse.store.holdings import OF_FILES, Holdings, is_among, rows_per_file
 from perflake.warehouse.store.precedence import COUNTS
@@ -173,8 +174,15 @@ class Summaries:
     def _replaced_files(self) -> pl.DataFrame:
         """Files that another took the place of: those of runs, and any that nothing loaded from."""
         current = pl.col("withdrawn_in").is_null()
-        old = self.before[FILES].filter(current, pl.col("rows_loaded") > 0)
-        pairs = old.join(self._after[FILES].filter(current), on=("source", "name"), suffix="_new")
+
+        def files(holdings: Holdings) -> pl.DataFrame:
+            """Claims do not count: an error message can read as one."""
+            claims = holdings[CLAIMS].group_by("file_id").len("claims")
+            counted = holdings[FILES].filter(current).join(claims, on="file_id", how="left")
+            return counted.with_columns(pl.col("rows_loaded") - pl.col("claims").fill_null(0))
+
+        old = files(self.before).filter(pl.col("rows_loaded") > 0)
+        pairs = old.join(files(self._after), on=("source", "name"), suffix="_new")
         has_runs = is_among("file_id", self.before[RUNS]["file_id"])
         return pairs.filter(
             (pl.col("file_id") != pl.col("file_id_new"))

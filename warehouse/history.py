@@ -8,11 +8,12 @@ import polars as pl
 
 from perflake.warehouse.analysis import regressions
 from perflake.warehouse.analysis.targets import DESCRIBED
-from perflake.warehouse.catalog.tables import FILES, PIECES, RETRACTIONS, RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
+from perflake.warehouse.catalog.tables import FILES, PIECES, RETRACTIONS
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.store import connect, locks, precedence, releases
 from perflake.warehouse.store.candidate import assemble
-from perflake.warehouse.store.holdings import Holdings
+from perflake.warehouse.store.holdings import Holdings, is_among
 from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.publish import Writer
 from perflake.warehouse.store.releases import At, Refs, Release
@@ -113,9 +114,12 @@ def _identify(holdings: Holdings, id: str) -> dict[str, Any]:
                 for table in (pieces, runs)
                 if key in table.columns
             )
+            # A run's other tellings have fingerprints of their own.
+            its_runs = runs.filter(pl.col(key) == id)["run_id"] if key in runs.columns else []
+            copies = runs.filter(is_among("duplicate_of", its_runs))["fingerprint"]
             return {
                 "kind": kind,
                 "subject": rows.filter(pl.col(key) == id).select(subject)[0, 0],
-                "fingerprints": sorted(one for column in originals for one in column),
+                "fingerprints": sorted({one for column in (*originals, copies) for one in column}),
             }
     raise PerflakeError(f"The newest release has no dataset_id, file_id or run_id {id!r}.")

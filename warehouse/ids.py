@@ -32,6 +32,10 @@ def run_id(source: str, name: str, reported: Any, occurrence: int) -> str:
     return "r" + digest(source, name, reported, occurrence)
 
 
+def claim_id(source: str, name: str, quoted: Any, occurrence: int) -> str:
+    return "c" + digest(source, name, quoted, occurrence)
+
+
 def _word(*parts: Any) -> int:
     return int(digest(*parts), 16)
 

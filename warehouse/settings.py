@@ -5,7 +5,7 @@ import re
 import tomllib
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from croniter import croniter
 from pydantic import (
@@ -27,6 +27,8 @@ from perflake.warehouse.store.content import decode
 from perflake.warehouse.store.lake import Lake
 
 FILE_NAME = "perflake.toml"
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -64,7 +66,11 @@ class Supplied(_Section):
     timing_method: Word | None = None
     model: Word | None = None
     precision: Word | None = None
+    speculation: Word | None = None
+    scenario: Word | None = None
+    variant: Word | None = None
     gpu_count: Count | None = None
+    tensor_parallel: Count | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     concurrency: Count | None = None
@@ -82,6 +88,13 @@ class Supplied(_Section):
         return self.model_dump(exclude_none=True)
 
 
+def _path_pattern(pattern: str) -> str:
+    keys = re.findall(r"\{([^{}]*)\}", pattern)
+    if not keys or len({*keys}) < len(keys) or not {*keys} <= Supplied.model_fields.keys():
+        raise ValueError(f"expected {{KEY}}, once each, for {', '.join(Supplied.model_fields)}")
+    return pattern
+
+
 class SourceSettings(_Section):
     schedule: Cron = "0 6 * * *"
     """Cron, in UTC. An empty string means none."""
@@ -94,6 +107,8 @@ class SourceSettings(_Section):
     licence: str | None = None
     credit: str | None = None
     supplied: Supplied = Field(default=Supplied(), alias="set")
+    path_patterns: tuple[Annotated[str, AfterValidator(_path_pattern)], ...] = ()
+    """Such as `{hardware}/{framework}/**`. The first that fits a file's name supplies context."""
 
 
 class BundledSource(SourceSettings):
@@ -162,6 +177,12 @@ _BUILT_IN_SOURCES: dict[str, dict[str, Any]] = {
     "inbox": {"kind": "inbox"},
     # Off unless configured: nobody should be surprised by a download of 12 million rows.
     "aiconfigurator": {"kind": "package", "requirement": "aiconfigurator", "enabled": False},
+    "inferencex": {
+        "kind": "http",
+        "url": "https://inferencex.semianalysis.com/api/v1/benchmarks?model=DeepSeek-R1-0528",
+        "credit": "SemiAnalysis InferenceX",
+        "enabled": False,
+    },
 }
 
 
@@ -210,6 +231,10 @@ class Settings(_Section):
     hardware: dict[Name, Device] = Field(default_factory=dict)
     aliases: dict[Kind, dict[Word, Word]] = Field(default_factory=dict)
     runners: dict[Name, Runner] = Field(default_factory=dict, validate_default=True)
+    prices: dict[Word, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
+        default_factory=dict
+    )
+    """USD per device and hour."""
     notify: Notify = Notify()
     retention: Retention = Retention()
 
@@ -242,7 +267,7 @@ class Settings(_Section):
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog.build(self.hardware, self.aliases)
+        return Catalog.build(self.hardware, self.aliases, self.prices)
 
 
 def problems(error: ValidationError) -> str:
@@ -265,13 +290,20 @@ def load(lake: Lake) -> Settings:
     if (path := find(lake)) is None:
         return Settings()
     try:
-        text = decode(path.read_bytes())
-        return Settings.model_validate(tomllib.loads(text), context={"folder": path.parent})
-    except (OSError, BadFile, tomllib.TOMLDecodeError) as error:
+        return parse(Settings, path.read_bytes(), str(path), path.parent)
+    except OSError as error:
         raise PerflakeError(f"{path}: {error}") from None
+
+
+def parse(model: type[Model], toml: bytes, name: str, folder: Path = Path()) -> Model:
+    try:
+        text = decode(toml)
+        return model.model_validate(tomllib.loads(text), context={"folder": folder})
+    except (BadFile, tomllib.TOMLDecodeError) as error:
+        raise PerflakeError(f"{name}: {error}") from None
     except ValidationError as error:
         line = _line_of(text, error.errors()[0]["loc"])
-        raise PerflakeError(f"{path}, line {line}: {problems(error)}") from None
+        raise PerflakeError(f"{name}, line {line}: {problems(error)}") from None
 
 
 def _line_of(text: str, keys: tuple[str | int, ...]) -> int:

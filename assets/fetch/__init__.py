@@ -3,6 +3,7 @@
 import tenacity
 
 from perflake.assets.fetch import bundled, folder, git, http, package, sweeps
+from perflake.assets.fetch.context import with_context
 from perflake.assets.fetch.fetched import Fetched, FetchError, TryAgain
 from perflake.assets.fetch.keeper import Keeper
 from perflake.assets.fetch.request import Request
@@ -51,4 +52,4 @@ def _attempt(lake: Lake, request: Request) -> Fetched:
             git.fetch(repository, keeper)
         case settings.PackageSource() as requirement:
             package.fetch(requirement, keeper)
-    return keeper.fetched
+    return with_context(lake, keeper.fetched, request.source)

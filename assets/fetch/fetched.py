@@ -7,6 +7,8 @@ from typing import Any
 from perflake.warehouse import ids
 from perflake.warehouse.errors import PerflakeError
 
+GIVEN = "set"
+
 
 @dataclass(frozen=True)
 class RawFile:
@@ -20,14 +22,25 @@ class RawFile:
     path: str
     licence: str | None = None
     credit: str | None = None
-    supplied: dict[str, Any] | None = None
-    """None keeps whatever was supplied for these same bytes before."""
+    given: dict[str, Any] | None = None
+    """By `--set` or its source's `set`. None keeps what was given for these same bytes before."""
+    context: dict[str, tuple[Any, str]] = field(default_factory=dict)
+    """From sidecars and path patterns, each value with its origin. It wins, being more specific."""
     asked_for: bool = False
     """Named by the user, so that an unknown format is refused and not just skipped."""
 
     @property
     def file_id(self) -> str:
         return ids.file_id(self.source, self.name, self.sha256)
+
+    @property
+    def supplied(self) -> dict[str, Any]:
+        return (self.given or {}) | {key: value for key, (value, _) in self.context.items()}
+
+    @property
+    def supplied_by(self) -> dict[str, str]:
+        origins = {key: origin for key, (_, origin) in self.context.items()}
+        return dict.fromkeys(self.given or (), GIVEN) | origins
 
 
 @dataclass(frozen=True)

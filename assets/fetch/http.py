@@ -23,7 +23,7 @@ from perflake.assets.fetch.request import without_secrets
 from perflake.warehouse import ids
 from perflake.warehouse.settings import HttpSource
 from perflake.warehouse.store import atomic
-from perflake.warehouse.store.content import is_html
+from perflake.warehouse.store.content import MAX_FILE_BYTES, is_html
 
 _MAY_PASS = (408, 425, 429, 500, 502, 503, 504)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -141,11 +141,14 @@ def _download(response: httpx.Response, path: Path, url: str, max_mb: float) -> 
         last = file.read()
         file.seek(0)
         start = file.read(2000)
+        is_page = is_html(start.decode("utf-8-sig", errors="replace"))
+        # A page with a table goes on to the reader, which refuses it unless it holds results.
+        has_table = is_page and b"<table" in (start + file.read(MAX_FILE_BYTES)).lower()
 
-    if is_html(start.decode("utf-8-sig", errors="replace")):
+    if is_page and not has_table:
         raise FetchError(
             f"{url} sent an HTML page, perhaps an error or sign-in page, and not data."
         )
     has_known_end = length or is_gzip or "transfer-encoding" in response.headers
-    if not has_known_end and b"\0" not in start and last not in (b"\n", b"}", b"]"):
+    if not has_known_end and b"\0" not in start and last not in (b"\n", b"}", b"]", b">"):
         raise TryAgain(f"{url}: the download has no stated length and was cut off in a line.")

@@ -10,6 +10,7 @@ from typing import IO
 from pathspec import GitIgnoreSpec
 
 from perflake.assets.fetch import archive
+from perflake.assets.fetch.context import SIDECAR
 from perflake.assets.fetch.fetched import Fetched, RawFile, Refusal
 from perflake.assets.fetch.request import Request
 from perflake.assets.fetch.wheel import Wheel, source_of
@@ -31,7 +32,7 @@ def is_clutter(name: str) -> bool:
 
 def matches(name: str, globs: Sequence[str]) -> bool:
     """As in .gitignore: `**` crosses folders, and `*.csv` matches at any depth."""
-    return not globs or GitIgnoreSpec.from_lines(globs).match_file(name)
+    return not globs or GitIgnoreSpec.from_lines([*globs, SIDECAR]).match_file(name)
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Keeper:
                 path=_printable(place.path),
                 licence=settings.licence or place.licence,
                 credit=settings.credit or place.credit,
-                supplied=self.request.supplied,
+                given=self.request.supplied,
                 asked_for=place.alone,
             )
         )

@@ -21,7 +21,7 @@ from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
 from perflake.warehouse.catalog.names import QUANTISATIONS
 from perflake.warehouse.catalog.relation import real
-from perflake.warehouse.catalog.tables import RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.store.content import Content, Text
 

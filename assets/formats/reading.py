@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from perflake.validations.problems import NO_PROBLEMS
+from perflake.validations.problems import NO_PROBLEMS, Severity
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.store.content import Content
 
@@ -33,15 +33,41 @@ class Figure:
     """In the metric's own unit."""
     reported_name: str
     reported_value: str
+    divided_by: int | None = None
+    """The GPU count behind a figure per GPU."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    check: str
+    severity: Severity
+    explanation: str
 
 
 @dataclass(frozen=True)
 class Run:
+    """Several may share a line, as in a matrix or in JSON without line breaks."""
+
     source_row: int
     setup: Mapping[str, Any]
     """Columns of serving.runs."""
     figures: Sequence[Figure]
-    extra: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    findings: Sequence[Problem] = ()
+    failure: Problem | None = None
+    """Why it measured nothing, and goes to the quarantine."""
+    text: str | None = None
+    """As the file has it, where that is not just its line."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    figure: Figure
+    quote: str
+    source_row: int
+    source_column: int
+    reason: str
+    setup: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -50,6 +76,7 @@ class Reading:
     """Counted apart from the rows below, so that a row that gets lost is noticed."""
     kernels: Sequence[KernelRows] = ()
     runs: Sequence[Run] = ()
+    claims: Sequence[Claim] = ()
     records: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """Rows for other tables, by the table's name."""
     rejected: pl.DataFrame = field(default_factory=lambda: NO_PROBLEMS)

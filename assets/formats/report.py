@@ -20,7 +20,7 @@ from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import slug
 from perflake.warehouse.catalog.relation import Column, real
-from perflake.warehouse.catalog.tables import RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.store.content import Content, Text
 

@@ -1,4 +1,4 @@
-"""Tables of serving results with one run to a row: Markdown, or the same columns in CSV or xlsx."""
+"""Tables of serving results with one run to a row: CSV, xlsx or Parquet."""
 
 import re
 from collections.abc import Sequence
@@ -7,13 +7,13 @@ from dataclasses import replace
 import polars as pl
 
 from perflake.assets.formats.reading import Figure, Format, Reading, Run
-from perflake.assets.formats.vocabulary import Meaning, figure_meaning, setup_column
+from perflake.assets.formats.vocabulary import Meaning, figure_meaning, is_vague, setup_column
 from perflake.assets.tabular.find import Header, find_tables
 from perflake.assets.tabular.table import Heading, Table
 from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import Column, real
-from perflake.warehouse.catalog.tables import RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.store.content import Content, Text
 
@@ -22,21 +22,31 @@ _STATED_DEVICES = re.compile(r"\bacross (\d+) (?:hardware|devices?)\b", re.IGNOR
 _TITLE_LINES = 6
 
 
+def _meaning(heading: Heading) -> Meaning | None:
+    meaning = figure_meaning(heading.text)
+    return None if meaning and not meaning.unit and is_vague(heading.text) else meaning
+
+
 def _is_header(headings: Sequence[Heading]) -> bool:
     names = {setup_column(heading.text) for heading in headings}
-    return bool({"model", "hardware"} & names) and any(figure_meaning(h.text) for h in headings)
+    return bool({"model", "hardware"} & names) and any(_meaning(h) for h in headings)
+
+
+def _has_bars(content: Text, table: Table) -> bool:
+    """Such a table is Markdown, and its document says more about it than its rows do."""
+    return "|" in content.lines[(table.header_line or 1) - 1]
 
 
 def read(content: Content, path: str) -> Reading | None:
     tables = find_tables(content, Header("model|hardware|gpu|device|accelerator", _is_header))
-    if not tables:
+    if not tables or (isinstance(content, Text) and any(_has_bars(content, t) for t in tables)):
         return None
     runs, rejected, findings = [], [], []
     for table in tables:
         its_runs, unreadable = _runs(table)
         runs += its_runs
         rejected.append(unreadable)
-        findings.append(_against_title(content, table, its_runs))
+        findings.append(against_title(content, table.header_line, table.rows_in, its_runs))
     return Reading(
         sum(table.rows_in for table in tables),
         runs=runs,
@@ -53,7 +63,7 @@ def _columns(table: Table) -> tuple[dict[Heading, Column], dict[Heading, Meaning
         if name := setup_column(heading.text):
             setup[heading] = RUNS[name]
             meant: object = name
-        elif meaning := figure_meaning(heading.text):
+        elif meaning := _meaning(heading):
             figures[heading] = meaning
             meant = (meaning.metric, meaning.stat)
         else:
@@ -121,14 +131,16 @@ def _require_unit(table: Table, heading: Heading, meaning: Meaning) -> None:
         )
 
 
-def _against_title(content: Content, table: Table, runs: list[Run]) -> pl.DataFrame:
+def against_title(
+    content: Content, header_line: int | None, rows: int, runs: list[Run]
+) -> pl.DataFrame:
     """A title such as "48 records across 3 hardware" tells whether the table was copied whole."""
-    if not isinstance(content, Text) or table.header_line is None:
+    if not isinstance(content, Text) or header_line is None:
         return NO_PROBLEMS
-    title = "\n".join(content.lines[: table.header_line - 1].tail(_TITLE_LINES))
+    title = "\n".join(content.lines[: header_line - 1].tail(_TITLE_LINES))
     devices = len({run.setup.get("hardware") for run in runs} - {None})
     for pattern, found, what in (
-        (_STATED_COUNT, table.rows_in, "records"),
+        (_STATED_COUNT, rows, "records"),
         (_STATED_DEVICES, devices, "devices"),
     ):
         stated = pattern.findall(title)
@@ -139,4 +151,4 @@ def _against_title(content: Content, table: Table, runs: list[Run]) -> pl.DataFr
     return NO_PROBLEMS
 
 
-FORMAT = Format("results_table", "a table of serving results", read, "runs", order=2)
+FORMAT = Format("results_table", "a table of serving results", read, "runs", order=3)

@@ -11,9 +11,9 @@ from perflake.validations.problems import Severity, gather, note
 from perflake.warehouse.catalog.names import Catalog, Kind, slug
 
 _UNSTATED = {"", "unspecified", "unknown", "none", "n_a", "null", "tbd"}
-_COUNT_FIRST = re.compile(r"(?P<count>\d{1,6})\s*[x×]\s*(?P<device>\D.*|\d{4}.*)", re.IGNORECASE)
+_COUNT_FIRST = re.compile(r"(?P<count>\d{1,6})\s*[x×*]\s*(?P<device>\D.*|\d{4}.*)", re.IGNORECASE)
 _COUNT_LAST = re.compile(
-    r"(?P<device>.+?)(?:\s+x|\s*×|(?<=\d)x)\s*(?P<count>\d{1,6})", re.IGNORECASE
+    r"(?P<device>.+?)(?:\s+\(?x|\s*\(?×|(?<=\d)x)\s*(?P<count>\d{1,6})\)?", re.IGNORECASE
 )
 
 _IF_UNKNOWN: dict[Kind, tuple[Severity, str]] = {
@@ -29,6 +29,7 @@ def is_stated(name: str | None) -> bool:
 
 def device_and_count(hardware: str) -> tuple[str, int | None]:
     """`8x H200` is eight of `H200`. The x of `MI355X` is not a count's."""
+    hardware = re.sub(r"(?i)(?<=\w)\s+GPUs?$", "", hardware)
     found = _COUNT_FIRST.fullmatch(hardware) or _COUNT_LAST.fullmatch(hardware)
     return (found["device"], int(found["count"])) if found else (hardware, None)
 

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 import perflake
-from perflake.pipelines.cli import compare, history, ingest, query, sweep, up, upkeep
+from perflake.pipelines.cli import (
+    compare,
+    history,
+    ingest,
+    query,
+    review,
+    serving,
+    sweep,
+    up,
+    upkeep,
+)
 from perflake.pipelines.cli.options import LakeOption
 from perflake.pipelines.cli.output import tell
 from perflake.warehouse.errors import PerflakeError, UsageError
@@ -20,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (ingest, query, compare, sweep, history, upkeep, up):
+for commands in (ingest, query, compare, serving, review, sweep, history, upkeep, up):
     app.add_typer(commands.app)
 
 

@@ -26,7 +26,7 @@ def as_writer(lake: Lake) -> AbstractContextManager["Writer"]:
     return writing(lake, lambda: tell("Waiting for another writer to finish..."))
 
 
-def _announce(release: Release | None, otherwise: str) -> None:
+def announce(release: Release | None, otherwise: str) -> None:
     tell(f"Published release {release.number}. {release.message}" if release else otherwise)
 
 
@@ -97,7 +97,7 @@ def retract(
 
     with as_writer(open_lake(lake)) as writer:
         change = history.undo_retraction if undo else history.retract
-        _announce(change(writer, id, reason), f"{id} is retracted already.")
+        announce(change(writer, id, reason), f"{id} is retracted already.")
 
 
 @app.command()
@@ -108,4 +108,4 @@ def restore(
     from perflake.warehouse import history
 
     with as_writer(open_lake(lake)) as writer:
-        _announce(history.restore(writer, release), "The newest release is equal to it already.")
+        announce(history.restore(writer, release), "The newest release is equal to it already.")

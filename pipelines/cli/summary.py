@@ -15,6 +15,7 @@ from rich.console import Console
 from perflake.assets.progress import Item, Progress
 from perflake.assets.report import Report
 from perflake.pipelines.cli.output import print_table, tell
+from perflake.warehouse.catalog.serving_tables import CLAIMS
 from perflake.warehouse.catalog.tables import FILES, FINDINGS, QUARANTINE
 from perflake.warehouse.store import releases
 from perflake.warehouse.store.holdings import Holdings, is_among
@@ -97,6 +98,12 @@ def of_ingest(report: Report, lake: Lake) -> None:
     for failure in report.failures():
         tell(failure)
 
+    if (
+        waiting := report.after[CLAIMS]
+        .filter(is_among("file_id", files["file_id"]), status="proposed")
+        .height
+    ):
+        tell(f"{counted(waiting, 'claim')} will stay out of results until `perflake review`.")
     if report.release:
         tell(f"Published release {report.release.number}. {report.release.message}.")
     elif newest := releases.newest_number(lake):

@@ -3,7 +3,8 @@ import pytest
 
 from perflake.validations.expectations import evaluate
 from perflake.validations.summaries import Summaries
-from perflake.warehouse.catalog.tables import FILES, PIECES, RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
+from perflake.warehouse.catalog.tables import FILES, PIECES
 from perflake.warehouse.store import releases
 from perflake.warehouse.store.candidate import Candidate
 from perflake.warehouse.store.holdings import Holdings

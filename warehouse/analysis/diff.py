@@ -10,7 +10,8 @@ from perflake.warehouse.analysis import targets
 from perflake.warehouse.catalog.kernel_columns import WHEN_ABSENT
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import op_of
-from perflake.warehouse.catalog.tables import FILES, PIECES, RUNS
+from perflake.warehouse.catalog.serving_tables import RUNS
+from perflake.warehouse.catalog.tables import FILES, PIECES
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.store import parts
 from perflake.warehouse.store.holdings import is_among, stored

@@ -12,7 +12,7 @@ from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.releases import At
 
 _FILE = """
-    select file_id, name, source, origin, licence, credit, sha256, supplied, status,
+    select file_id, name, source, origin, licence, credit, sha256, supplied, supplied_by, status,
         strftime(fetched_at at time zone 'UTC', '%Y-%m-%d %H:%M:%S UTC') as fetched_at,
         added_in as release
     from lineage.files
@@ -27,6 +27,8 @@ _PROBLEMS = """
     )
     where file_id = $file and source_row = $row
 """
+_LAST_ROW = "select max(last_row) from serving.runs where file_id = $file and source_row = $row"
+_MOST_LINES = 80
 
 
 def trace(lake: Lake, file: str, row: int, at: At = None) -> dict[str, Any]:
@@ -34,11 +36,13 @@ def trace(lake: Lake, file: str, row: int, at: At = None) -> dict[str, Any]:
     with connect(lake, at) as connection:
         about = _find(connection, file)
         problems = connection.execute(_PROBLEMS, {"file": about["file_id"], "row": row}).fetchall()
+        [(last,)] = connection.execute(_LAST_ROW, {"file": about["file_id"], "row": row}).fetchall()
     content = open_content(raw.read(lake, about["sha256"]))
     if not 1 <= row <= content.height:
         raise PerflakeError(f"{about['name']} has rows 1 to {content.height}, so no row {row}.")
     return {
         "line": content.rows([row])[0],
+        "continued": content.rows(range(row + 1, min(last or row, row + _MOST_LINES) + 1)),
         "source_row": row,
         "problems": [words for (words,) in problems],
         **about,

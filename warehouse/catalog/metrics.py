@@ -48,7 +48,13 @@ UNITS: dict[str, tuple[str, str]] = {
     **dict.fromkeys(
         ("tok/s", "t/s", "tps", "tok/sec", "token/s", "tokens/s", "tokens/sec"), ("tok/s", "1")
     ),
-    **dict.fromkeys(("req/s", "rps", "requests/s", "requests/sec"), ("req/s", "1")),
+    **dict.fromkeys(
+        ("toks/s", "tokens/second", "tokens per second", "tokens per sec"), ("tok/s", "1")
+    ),
+    **dict.fromkeys(
+        ("req/s", "rps", "qps", "req/sec", "requests per second", "requests/s", "requests/sec"),
+        ("req/s", "1"),
+    ),
     **dict.fromkeys(("w", "watts"), ("W", "1")),
     "kw": ("W", "1000"),
 }

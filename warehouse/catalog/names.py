@@ -3,23 +3,26 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.hardware import Device, built_in_devices
+from perflake.warehouse.catalog.models import family
 
-Kind = Literal["hardware", "framework", "dtype"]
+Kind = Literal["hardware", "framework", "dtype", "model"]
 
 FRAMEWORKS = {
-    "vllm": (),
-    "sglang": (),
-    "trtllm": ("TensorRT-LLM", "trt"),
+    "vllm": ("dynamo-vllm", "vllm-disagg"),
+    "sglang": ("dynamo-sglang", "mori-sglang", "sglang-disagg"),
+    "trtllm": ("TensorRT-LLM", "trt", "dynamo-trt", "dynamo-trtllm"),
     "mlx": ("mlx-lm",),
     "torch": ("PyTorch",),
     "llama_cpp": (),
     "ollama": (),
+    "tgi": (),
+    "lmdeploy": (),
     "nccl": (),
     "oneccl": (),
 }
@@ -40,6 +43,8 @@ def slug(name: str) -> str:
 
 
 def _bare(kind: Kind, name: str) -> str:
+    if kind == "model":
+        return family(name)
     words = slug(name).split("_")
     if kind == "hardware":
         words = [word for word in words if word not in _BRANDS] or words
@@ -53,16 +58,19 @@ def _key(kind: Kind, name: str) -> str:
 
 @dataclass(frozen=True)
 class Catalog:
-    """The devices and names in force: the built-in ones, with those of perflake.toml on top."""
+    """The devices, names and prices in force: the built-in ones, with those of perflake.toml on top."""
 
     devices: Mapping[str, Device]
     aliases: Mapping[tuple[Kind, str], str]
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """USD per device and hour, by any name of the device."""
 
     @classmethod
     def build(
         cls,
         devices: Mapping[str, Device] | None = None,
         aliases: Mapping[Kind, Mapping[str, str]] | None = None,
+        prices: Mapping[str, float] | None = None,
     ) -> "Catalog":
         merged = dict(built_in_devices())
         for name, device in (devices or {}).items():
@@ -88,7 +96,7 @@ class Catalog:
             for alias, name in pairs.items():
                 canonical = table.setdefault((kind, _key(kind, name)), _bare(kind, name))
                 table[kind, _key(kind, alias)] = canonical
-        return cls(merged, table)
+        return cls(merged, table, prices or {})
 
     def knows(self, kind: Kind, name: str) -> bool:
         return (kind, _key(kind, name)) in self.aliases

@@ -87,6 +87,10 @@ class Relation:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
+    def copied(self, *names: str) -> tuple[Column, ...]:
+        """Its columns, for a view that passes them on."""
+        return tuple(replace(self[n], derives_from=(f"{self.name}.{n}",)) for n in names)
+
     def with_undeclared(self, columns: Iterable[Column]) -> "Relation":
         declared = self.schema
         return replace(

@@ -1,13 +1,11 @@
-"""The tables of a release, besides the kernel tables that ops.py declares."""
+"""The tables of a release, besides those of kernels, serving runs and sweeps."""
 
 from dataclasses import replace
 
-from perflake.warehouse.catalog import sweep_tables
-from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog import serving_tables, sweep_tables
 from perflake.warehouse.catalog.relation import (
     DATASET_ID,
     FILE_ID,
-    FLAGS,
     FRAMEWORK,
     FRAMEWORK_VERSION,
     HARDWARE,
@@ -43,6 +41,7 @@ FILES = Relation(
         text("credit", "Who made it; NULL when unknown."),
         text("format", "The reader that recognised it."),
         text("supplied", "Context that the user supplied for what the file leaves out, as JSON."),
+        text("supplied_by", "Where each supplied value came from, as JSON."),
         moment("fetched_at", "When these bytes were first fetched."),
         integer("rows_in", "Rows that the file holds: rows_loaded + rows_quarantined."),
         integer("rows_loaded", "Rows that passed validation."),
@@ -152,76 +151,6 @@ REGRESSIONS = Relation(
     (COMPARISONS.name,),
 )
 
-RUNS = Relation(
-    "serving.runs",
-    "One row per serving run in each file, with its set-up. Its figures are in serving.metrics.",
-    (
-        replace(RUN_ID, description="Derived from the source and what it reports of the run."),
-        text("model", "The model as the source names it."),
-        HARDWARE,
-        integer("gpu_count", "Devices that served it.", minimum=1),
-        FRAMEWORK,
-        FRAMEWORK_VERSION,
-        text("precision", "Canonical number format of the weights."),
-        text("speculation", "The speculative decoding in use; NULL when none is stated."),
-        integer("input_tokens", "Prompt tokens per request.", minimum=0),
-        integer("output_tokens", "Generated tokens per request.", minimum=0),
-        integer("context_tokens", "A context length not said to be the prompt's.", minimum=0),
-        integer("concurrency", "Requests in flight.", minimum=1),
-        text("warmth", "Whether the server was warmed up.", choices=("first_run", "warm")),
-        text("prompt_cache", "Whether the prompt was seen before.", choices=("fresh", "cached")),
-        text("deployment", "Whose hardware served it.", choices=("local", "hosted")),
-        text("variant", "What sets this run apart from others of the same set-up."),
-        Column("caveats", "VARCHAR[]", "Limits that the source puts on its figures."),
-        Column("measured_on", "DATE", "The date that the source gives."),
-        FLAGS,
-        text("duplicate_of", "The run_id of the same run in another file."),
-        text("reported_hardware", "The hardware as the source wrote it."),
-        text("reported_framework", "The framework as the source wrote it."),
-        text("reported_precision", "The precision as the source wrote it."),
-        text("extra", "What the source reports beyond these columns, as a JSON object."),
-        text("fingerprint", "Hash of the normalised run; equal for the same run in two files."),
-        FILE_ID,
-        SOURCE_ROW,
-    ),
-    _FROM_FILES,
-)
-
-_FIGURE = (
-    text("metric", "What was measured; see catalog.metrics.", required=True, choices=(*METRICS,)),
-    text("stat", "mean, median, p95 and so on, of the value itself; NULL when not stated."),
-    real("value", "The figure, in the metric's unit.", required=True, minimum=0),
-    text("unit", "The metric's unit.", required=True),
-)
-
-RUN_METRICS = Relation(
-    "serving.metrics",
-    "One row per figure of a serving run.",
-    (
-        RUN_ID,
-        *_FIGURE,
-        text("reported_name", "The figure's name as the source wrote it."),
-        text("reported_value", "The figure as the source wrote it."),
-        FILE_ID,
-        SOURCE_ROW,
-    ),
-    (RUNS.name,),
-)
-
-CLAIMS = Relation(
-    "serving.claims",
-    "Figures from prose or unclear tables, which stay out of results. No reader proposes any yet.",
-    (
-        text("claim_id", "Derived from the source and the quote."),
-        *_FIGURE,
-        text("quote", "The words it was read from."),
-        text("status", "The review's outcome.", choices=("proposed", "accepted", "rejected")),
-        FILE_ID,
-        SOURCE_ROW,
-    ),
-    _FROM_FILES,
-)
-
 _PROBLEM = (
     text("check", "The check's name. CHECK is an SQL keyword: quote it, or write f.check."),
     text(
@@ -272,10 +201,16 @@ ALIASES = Relation(
     "catalog.aliases",
     "The spellings that map to each canonical name in this release.",
     (
-        text("kind", "What is named.", choices=("hardware", "framework", "dtype")),
+        text("kind", "What is named.", choices=("hardware", "framework", "dtype", "model")),
         text("alias", "The spelling, in lower case, without brand, spaces or punctuation."),
         text("name", "The canonical name."),
     ),
+)
+
+PRICES = Relation(
+    "catalog.prices",
+    "The prices in force for this release, from perflake.toml. perflake has none of its own.",
+    (HARDWARE, real("usd_per_gpu_hour", "What one device costs for an hour.", "USD/h")),
 )
 
 METRIC_CATALOG = Relation(
@@ -347,6 +282,7 @@ MODEL_CONFIGS = Relation(
 
 TABLES = {
     table.name: table
-    for table in (*vars(sweep_tables).values(), *list(globals().values()))
+    for names in (vars(sweep_tables), vars(serving_tables), dict(globals()))
+    for table in names.values()
     if isinstance(table, Relation)
 }

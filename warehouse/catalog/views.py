@@ -6,7 +6,6 @@ A view's query is the file of its name in warehouse/sql/.
 from dataclasses import replace
 
 from perflake.warehouse.catalog import tables
-from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import (
     OP,
     SOURCE,
@@ -18,6 +17,7 @@ from perflake.warehouse.catalog.relation import (
     real,
     text,
 )
+from perflake.warehouse.catalog.serving_views import PARETO, POINTS, RESULTS
 from perflake.warehouse.catalog.sweep_tables import SWEEP_ID
 
 _RELEASE = integer("release", "The release's number.")
@@ -94,16 +94,12 @@ EXPECTATION_LOG = Relation(
 )
 
 
-def _copied(relation: Relation, *names: str) -> tuple[Column, ...]:
-    return tuple(replace(relation[n], derives_from=(f"{relation.name}.{n}",)) for n in names)
-
-
 EXPECTATIONS = Relation(
     "quality.expectations",
     "Great Expectations' verdicts on every candidate release, rejected ones included.",
     (
         replace(_RELEASE, description="The release that the candidate became; NULL if none."),
-        *_copied(EXPECTATION_LOG, *EXPECTATION_LOG.schema.names()),
+        *EXPECTATION_LOG.copied(*EXPECTATION_LOG.schema.names()),
     ),
     (EXPECTATION_LOG.name, RELEASES.name),
 )
@@ -112,9 +108,9 @@ SUMMARY = Relation(
     "quality.summary",
     "Findings counted per dataset, or per file for serving runs, and check.",
     (
-        *_copied(tables.DATASETS, "dataset_id", "op", "hardware", "framework", "framework_version"),
-        replace(*_copied(tables.FILES, "name"), name="file_name"),
-        *_copied(tables.FINDINGS, "check", "severity"),
+        *tables.DATASETS.copied("dataset_id", "op", "hardware", "framework", "framework_version"),
+        replace(*tables.FILES.copied("name"), name="file_name"),
+        *tables.FINDINGS.copied("check", "severity"),
         integer("findings", "How many findings."),
         real("share_of_rows", "Findings on single rows, over the rows of the dataset or file."),
         text("example", "The explanation of the first one."),
@@ -122,47 +118,6 @@ SUMMARY = Relation(
     (tables.FINDINGS.name, tables.DATASETS.name, tables.FILES.name),
 )
 
-
-def figure_column(metric: str, stat: str | None) -> str:
-    return "_".join(filter(None, (metric, stat, "ms" if METRICS[metric].unit == "ms" else None)))
-
-
-# (metric, stat) of each figure in serving.results. A stat never stands in for another.
-RESULT_FIGURES: dict[str, tuple[str, str | None]] = {
-    figure_column(name, stat): (name, stat)
-    for name, metric in METRICS.items()
-    for stat in (
-        (None, "mean", "median", "p95", "p99")
-        if metric.unit == "ms"
-        else (None, "mean", "median", "p5")
-        if name == "decode_speed"
-        else (None, "mean")
-    )
-}
-
-RESULTS = Relation(
-    "serving.results",
-    "One wide row per serving run, counted once. Statistics that have no column here are in "
-    "serving.metrics.",
-    (
-        *_copied(tables.RUNS, "run_id", "model", "hardware", "gpu_count", "framework"),
-        *_copied(tables.RUNS, "framework_version", "precision", "speculation", "input_tokens"),
-        *_copied(tables.RUNS, "output_tokens", "context_tokens", "concurrency"),
-        *(
-            real(
-                column,
-                f"{METRICS[metric].description} Statistic: {stat or 'not stated'}.",
-                METRICS[metric].unit,
-                derives_from=("serving.metrics.value",),
-            )
-            for column, (metric, stat) in RESULT_FIGURES.items()
-        ),
-        *_copied(tables.RUNS, "warmth", "prompt_cache", "deployment", "variant", "caveats"),
-        *_copied(tables.RUNS, "measured_on", "flags", "file_id", "source_row"),
-        replace(*_copied(tables.FILES, "name"), name="file_name"),
-    ),
-    (tables.RUNS.name, tables.RUN_METRICS.name, tables.FILES.name),
-)
 
 SWEEP_LOG = Relation(
     "journal.sweeps",
@@ -194,9 +149,9 @@ SWEEP_LOG = Relation(
 SWEEP_STATUS = Relation(
     "sweeps.status",
     "The last word on each sweep.",
-    _copied(SWEEP_LOG, *SWEEP_LOG.schema.names()),
+    SWEEP_LOG.copied(*SWEEP_LOG.schema.names()),
     (SWEEP_LOG.name,),
 )
 
 JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG)
-VIEWS = (RESULTS, SUMMARY, EXPECTATIONS, SWEEP_STATUS)
+VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS)

@@ -50,7 +50,8 @@ class Text:
         return len(self.lines)
 
     def rows(self, numbers: Sequence[int]) -> list[str]:
-        return self.lines.gather([number - 1 for number in numbers]).to_list()
+        picked = {number: self.lines[number - 1] for number in {*numbers}}  # a line may be huge
+        return [picked[number] for number in numbers]
 
 
 @dataclass(frozen=True)

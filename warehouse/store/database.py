@@ -12,6 +12,7 @@ from perflake.warehouse.catalog import views
 from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS, op_of
 from perflake.warehouse.catalog.relation import Column, Relation
+from perflake.warehouse.catalog.serving_views import RESULT_FIGURES
 from perflake.warehouse.catalog.tables import TABLES
 from perflake.warehouse.store import journal, parts, releases
 from perflake.warehouse.store.connect import OFFLINE, stamp
@@ -50,6 +51,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
             create("table" if name in TABLES else linked, relation, query)
     for view in views.VIEWS:
         create("view", view, _view_query(view))
+    statements.append(sql.query_of("serving.best"))
 
     try:
         with duckdb.connect(config=OFFLINE) as connection:
@@ -110,7 +112,7 @@ def _journal_query(lake: Lake, relation: Relation) -> str:
 def _view_query(view: Relation) -> str:
     figures = ", ".join(
         f"max(value) filter (metric = '{metric}' and coalesce(stat, '') = '{stat or ''}') as {name}"
-        for name, (metric, stat) in views.RESULT_FIGURES.items()
+        for name, (metric, stat) in RESULT_FIGURES.items()
     )
     query = sql.query_of(view.name).replace("{figures}", figures)
     return f"{_select(view, view.schema)} from ({query})"

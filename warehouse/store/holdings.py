@@ -12,15 +12,9 @@ from perflake.warehouse.catalog import tables
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.serving_tables import RUN_METRICS, RUNS
 from perflake.warehouse.catalog.sweep_tables import EVIDENCE, MEASUREMENTS
-from perflake.warehouse.catalog.tables import (
-    FILES,
-    FINDINGS,
-    PIECES,
-    QUARANTINE,
-    RUN_METRICS,
-    TABLES,
-)
+from perflake.warehouse.catalog.tables import FILES, FINDINGS, PIECES, QUARANTINE, TABLES
 from perflake.warehouse.store import parts
 from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.releases import Release
@@ -80,10 +74,13 @@ class Holdings:
             {"kind": kind, "alias": alias, "name": name}
             for (kind, alias), name in sorted(catalog.aliases.items())
         )
+        prices = {catalog.canonical("hardware", name): usd for name, usd in catalog.prices.items()}
+        priced = ({"hardware": name, "usd_per_gpu_hour": usd} for name, usd in prices.items())
         metrics = ({"metric": name, **asdict(metric)} for name, metric in METRICS.items())
         return (
             self.replace(tables.HARDWARE_CATALOG, tables.HARDWARE_CATALOG.frame(devices))
             .replace(tables.ALIASES, tables.ALIASES.frame(aliases))
+            .replace(tables.PRICES, tables.PRICES.frame(priced).sort("hardware"))
             .replace(tables.METRIC_CATALOG, tables.METRIC_CATALOG.frame(metrics))
         )
 
@@ -100,6 +97,7 @@ def rows_per_file(holdings: Holdings) -> pl.DataFrame:
         tally(FILES, pl.lit(0)),
         tally(PIECES, pl.col("row_count")),
         tally(QUARANTINE, pl.lit(0), quarantined=1),
-        *(tally(table, pl.lit(1)) for table in RECORDS),
+        tally(RUNS, pl.col("claim_id").is_null()),  # an accepted claim is counted as a claim
+        *(tally(table, pl.lit(1)) for table in RECORDS if table is not RUNS),
     )
     return pl.concat(tallies).group_by("file_id").sum()

@@ -7,15 +7,10 @@ of retractions), so settling twice changes nothing and a retraction can be undon
 import polars as pl
 
 from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.serving_tables import RUN_METRICS, RUNS, SETUP
 from perflake.warehouse.catalog.sweep_tables import EVIDENCE, MEASUREMENTS
-from perflake.warehouse.catalog.tables import (
-    DATASETS,
-    FILES,
-    FINDINGS,
-    PIECES,
-    RETRACTIONS,
-    RUNS,
-)
+from perflake.warehouse.catalog.tables import DATASETS, FILES, FINDINGS, PIECES, RETRACTIONS
+from perflake.warehouse.store import twins
 from perflake.warehouse.store.holdings import OF_FILES, RECORDS, Holdings, is_among
 
 COUNTS = pl.col("status").is_in(["current", "withdrawn"])
@@ -43,12 +38,22 @@ def settle(holdings: Holdings) -> Holdings:
         .then(pl.lit("duplicate"))
         .otherwise(status)
     )
+    runs = _link_duplicates(holdings[RUNS], files, "run_id", retracted)
     return (
         holdings.replace(FILES, files.with_columns(status=status))
         .replace(PIECES, pieces)
         .replace(DATASETS, _datasets(pieces.filter(COUNTS)))
-        .replace(RUNS, _link_duplicates(holdings[RUNS], files, "run_id", retracted))
+        .replace(RUNS, _link_twins(runs, holdings[RUN_METRICS]))
     )
+
+
+def _link_twins(runs: pl.DataFrame, metrics: pl.DataFrame) -> pl.DataFrame:
+    """Of two tellings of a run, the original is the one that says more about its set-up."""
+    unknowns = pl.sum_horizontal(pl.col(column.name).is_null() for column in SETUP)
+    distinct = runs.filter(pl.col("duplicate_of").is_null(), ~pl.col("retracted"))
+    found = twins.originals(distinct.sort(_WITHDRAWN, unknowns, maintain_order=True), metrics)
+    original = pl.coalesce("duplicate_of", "run_id").replace(found)
+    return runs.with_columns(duplicate_of=pl.when(original != pl.col("run_id")).then(original))
 
 
 def held_back(holdings: Holdings, relation: Relation) -> pl.Expr:

@@ -1,0 +1,1 @@
+"""Results as people write them up: tables of any layout, and prose."""

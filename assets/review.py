@@ -1,0 +1,151 @@
+"""Reviewing claims. Decisions are stored; a claim's status, and its run, follow from them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import Field, ValidationError, field_validator
+
+from perflake.assets.formats.reading import Figure, Run
+from perflake.assets.harmonise.names import Names
+from perflake.assets.harmonise.serving import Harmoniser
+from perflake.validations import serving
+from perflake.validations.problems import NO_PROBLEMS
+from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.serving_tables import CLAIMS, REVIEWS, RUN_METRICS, RUNS
+from perflake.warehouse.catalog.tables import FILES, FINDINGS
+from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.settings import Count, Supplied, problems
+from perflake.warehouse.store import releases
+from perflake.warehouse.store.candidate import assemble
+from perflake.warehouse.store.holdings import Holdings, is_among
+from perflake.warehouse.store.publish import Writer
+from perflake.warehouse.store.releases import Release
+from perflake.warehouse.words import counted
+
+_DECIDED = ("metric", "stat", "value", "setup")
+
+
+class Correction(Supplied):
+    """What a reviewer may change. The value is in the metric's own unit."""
+
+    metric: str | None = None
+    stat: str | None = None
+    value: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    context_tokens: Count | None = None
+    warmth: Literal["first_run", "warm"] | None = None
+    prompt_cache: Literal["fresh", "cached"] | None = None
+    deployment: Literal["local", "hosted"] | None = None
+
+    @field_validator("metric")
+    @classmethod
+    def _is_a_metric(cls, metric: str) -> str:
+        if metric not in METRICS:
+            raise ValueError(f"expected one of {', '.join(METRICS)}")
+        return metric
+
+    @field_validator("stat")
+    @classmethod
+    def _is_a_stat(cls, stat: str) -> str:
+        if not (canonical := canonical_stat(stat)):
+            raise ValueError("expected mean, median, min, max, std, or a percentile such as p95")
+        return canonical
+
+
+@dataclass(frozen=True)
+class Decision:
+    claim_id: str
+    status: Literal["accepted", "rejected", "proposed"]
+    corrections: Mapping[str, str] = field(default_factory=dict)
+    """An empty value clears what was read."""
+    note: str | None = None
+
+    def applied_to(self, claim: Mapping[str, Any]) -> dict[str, Any]:
+        """The figure and set-up that the claim then has."""
+        try:
+            changes = Correction(**{k: v for k, v in self.corrections.items() if v}).values()  # type: ignore[arg-type]
+        except ValidationError as error:
+            keys = ", ".join(key for key in Correction.model_fields if key != "timing_method")
+            raise UsageError(f"{problems(error)}. A correction may set {keys}.") from None
+        cleared = {key for key, value in self.corrections.items() if not value}
+        figure = {key: changes.pop(key, claim[key]) for key in ("metric", "stat", "value")}
+        units = (METRICS[one["metric"]].unit for one in (claim, figure))
+        if len({*units}) > 1 and not self.corrections.get("value"):
+            raise UsageError(f"{figure['metric']} has another unit than the claim. Set value too.")
+        setup = {
+            k: v for k, v in (json.loads(claim["setup"]) | changes).items() if k not in cleared
+        }
+        stat = None if "stat" in cleared else figure["stat"]
+        return figure | {"stat": stat, "setup": json.dumps(setup, sort_keys=True)}
+
+
+def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> Release | None:
+    """One release for all of them. None if they change nothing."""
+    lake, base = writer.lake, releases.newest(writer.lake)
+    holdings = Holdings.of(lake, base)
+    claims = {row["claim_id"]: row for row in holdings[CLAIMS].iter_rows(named=True)}
+    reviews = {row["claim_id"]: row for row in holdings[REVIEWS].iter_rows(named=True)}
+    for decision in decisions:
+        if (claim := claims.get(decision.claim_id)) is None:
+            raise PerflakeError(
+                f"There is no claim {decision.claim_id!r}. `perflake review --list` shows them."
+            )
+        review = {key: getattr(decision, key) for key in ("claim_id", "status", "note")}
+        review |= decision.applied_to(claim)
+        if decision.status == "proposed":
+            reviews.pop(decision.claim_id, None)
+        elif not review.items() <= reviews.get(decision.claim_id, {}).items():
+            reviews[decision.claim_id] = review | {"decided_in": base.number + 1}
+    holdings = holdings.replace(REVIEWS, REVIEWS.frame(reviews.values()))
+    candidate = assemble(lake, base, refreshed(holdings, catalog))
+    statuses = [decision.status for decision in decisions]
+    what = (
+        f"{counted(statuses.count(status), 'claim')} {status.replace('proposed', 'reopened')}"
+        for status in dict.fromkeys(statuses)
+    )
+    return writer.publish(candidate.tables, f"Review: {', '.join(what)}")
+
+
+def refreshed(holdings: Holdings, catalog: Catalog) -> Holdings:
+    """Each claim as it was decided, and a run for each that is accepted."""
+    reviews = {row["claim_id"]: row for row in holdings[REVIEWS].iter_rows(named=True)}
+
+    def decided(claim: dict[str, Any]) -> dict[str, Any]:
+        review = reviews.get(claim["claim_id"]) or json.loads(claim["proposal"])
+        outcome = {
+            "status": review.get("status", "proposed"),
+            "unit": METRICS[review["metric"]].unit,
+        }
+        return claim | {key: review[key] for key in _DECIDED} | outcome
+
+    claims = CLAIMS.frame(map(decided, holdings[CLAIMS].iter_rows(named=True)))
+    made = _runs_of(claims.filter(status="accepted"), holdings, catalog)
+    outdated = is_among("run_id", holdings[RUNS].filter(pl.col("claim_id").is_not_null())["run_id"])
+    for table, rows in zip((RUNS, RUN_METRICS, FINDINGS), made, strict=True):
+        holdings = holdings.replace(table, pl.concat([holdings[table].filter(~outdated), rows]))
+    return holdings.replace(CLAIMS, claims)
+
+
+def _runs_of(claims: pl.DataFrame, holdings: Holdings, catalog: Catalog) -> list[pl.DataFrame]:
+    """Runs, figures and findings, by the same steps as those of a file."""
+    runs, figures = [RUNS.frame()], [RUN_METRICS.frame()]
+    for (file_id,), of_file in claims.group_by("file_id", maintain_order=True):
+        file = holdings[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
+        supplied = json.loads(file["supplied"])
+        harmoniser = Harmoniser(file["source"], file["name"], supplied, Names(catalog))
+        tables = harmoniser.runs([_run(claim) for claim in of_file.iter_rows(named=True)])
+        runs.append(tables[RUNS.name].with_columns(file_id=pl.lit(file_id)))
+        figures.append(tables[RUN_METRICS.name].with_columns(file_id=pl.lit(file_id)))
+    verdict, metrics = serving.validate(
+        pl.concat(runs), pl.concat(figures), NO_PROBLEMS, catalog.devices
+    )
+    return [RUNS.conform(verdict.rows), metrics, verdict.findings]
+
+
+def _run(claim: Mapping[str, Any]) -> Run:
+    figure = Figure(claim["metric"], claim["stat"], claim["value"], "", claim["reported_value"])
+    setup = json.loads(claim["setup"]) | {"claim_id": claim["claim_id"]}
+    return Run(claim["source_row"], setup, [figure], {"quote": claim["quote"]})

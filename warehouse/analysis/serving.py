@@ -1,0 +1,102 @@
+"""Questions about serving runs: whether two compare, and which is best under a limit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from perflake.warehouse.catalog.serving_views import BASES, figure_column
+from perflake.warehouse.errors import PerflakeError
+
+_SET_UP = (
+    *("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation"),
+    *("tensor_parallel", "disaggregated", "concurrency", "request_rate", "variant"),
+)
+_KEY = {"model_family": "model", "workload": "workload", "metric_definition": "way of measuring"}
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_ttft_ms: float | None = None
+    min_user_speed: float | None = None
+    load: float | None = None
+    """Output tok/s to be served."""
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """By canonical hardware, over those of the release."""
+
+
+def best(connection: DuckDBPyConnection, limits: Limits) -> pl.DataFrame:
+    """The points that meet the limits, ranked within each comparability key and basis."""
+    return connection.execute(
+        "from serving.best_at(?::double, ?::double, ?::double, map(?::text[], ?::double[]))",
+        [
+            *(limits.max_ttft_ms, limits.min_user_speed, limits.load),
+            *(list(limits.prices), list(limits.prices.values())),
+        ],
+    ).pl()
+
+
+def usual_basis(points: pl.DataFrame) -> str:
+    """The statistic under which the most of one key's points can be ranked."""
+    rankable = points.drop_nulls(["user_speed", "output_throughput_per_gpu"])["basis"].to_list()
+    everywhere = points["basis"].to_list()
+    return max(BASES, key=lambda basis: (rankable.count(basis), everywhere.count(basis)))
+
+
+def comparable(connection: DuckDBPyConnection, first: str, second: str) -> dict[str, Any]:
+    """Whether two runs may be ranked together, and why, in words."""
+    a, b = (_run(connection, run_id) for run_id in (first, second))
+    shared = sorted({*a["figures"]} & {*b["figures"]})
+    reasons = [
+        f"Run {run['run_id']} compares with no other: {run['not_comparable']}."
+        for run in (a, b)
+        if run["not_comparable"]
+    ]
+    reasons += (
+        f"The {name} differs: {a[key]} against {b[key]}."
+        for key, name in _KEY.items()
+        if a[key] and b[key] and a[key] != b[key]
+    )
+    reasons += (
+        f"Run {run['run_id']} is flagged: {error}" for run in (a, b) for error in run["errors"]
+    )
+    if not reasons and not shared:
+        reasons.append("They report no figure in common, by metric and statistic.")
+    is_comparable = not reasons
+    if is_comparable:
+        reasons.append(f"Both are {a['model_family']}, {a['workload']}, {a['metric_definition']}.")
+        differences = [
+            f"{key} ({_shown(a[key])} against {_shown(b[key])})"
+            for key in _SET_UP
+            if a[key] != b[key]
+        ]
+        reasons += [f"They differ in {', '.join(differences)}."] if differences else []
+    if (a["duplicate_of"] or a["run_id"]) == (b["duplicate_of"] or b["run_id"]):
+        reasons.append("They are one and the same run.")
+    return {
+        "comparable": is_comparable,
+        "explanation": " ".join(reasons),
+        "shared_figures": shared if is_comparable else [],
+    }
+
+
+def _shown(value: Any) -> str:
+    return "not stated" if value is None else str(value)
+
+
+def _run(connection: DuckDBPyConnection, run_id: str) -> dict[str, Any]:
+    def rows(query: str) -> pl.DataFrame:
+        return connection.execute(f"{query} run_id = ?", [run_id]).pl()
+
+    if (run := rows("from serving.runs where")).is_empty():
+        raise PerflakeError(f"There is no run {run_id!r}. serving.runs has them under run_id.")
+    figures = rows("select metric, stat from serving.metrics where").rows()
+    errors = rows("select explanation from quality.findings where severity = 'error' and")
+    return run.row(0, named=True) | {
+        "figures": [
+            figure_column(*figure) for figure in figures if figure[0] != "unspecified_throughput"
+        ],
+        "errors": errors["explanation"].to_list(),
+    }

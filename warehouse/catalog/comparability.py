@@ -1,0 +1,59 @@
+"""Which serving runs may be ranked together: those of one model, workload and metric definition."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+Run = Mapping[str, Any]
+
+# 1,000 and 1,024 tokens are one workload, and so are 256 and 257 with a start token.
+_SNAP = 0.03
+_ROUND_LENGTHS = [base * 2**power for power in range(4, 24) for base in (2, 3)]
+_SINGLE_PHASE_TOOLS = ("llama-bench", "llama-benchy")
+
+
+def _rounded(tokens: int) -> str:
+    near = (length for length in _ROUND_LENGTHS if abs(tokens / length - 1) <= _SNAP)
+    return f"{next(near, int(float(f'{tokens:.2g}'))):,}"
+
+
+def workload(run: Run) -> str | None:
+    """None if the run does not say what work was asked for."""
+    given, generated = run.get("input_tokens"), run.get("output_tokens")
+    has_lengths = given is not None and generated is not None
+    if not has_lengths and not run.get("scenario"):
+        return None
+    parts = (
+        has_lengths and f"{_rounded(given or 0)} in, {_rounded(generated or 0)} out",
+        run.get("context_tokens") and f"at depth {_rounded(run['context_tokens'])}",
+        run.get("scenario"),
+        run.get("prompt_cache") == "cached" and "cached prompt",
+        run.get("warmth") == "first_run" and "first run",
+        run.get("deployment") == "hosted" and "hosted service",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def describe(run: Run, metrics: Collection[str]) -> dict[str, str | None]:
+    """The columns of serving.runs that say what a run compares with."""
+    work, definition = workload(run), "whole requests"
+    if "unspecified_throughput" in metrics and {*metrics} <= {"unspecified_throughput", "power"}:
+        definition = "unspecified"
+    elif run.get("tool") in _SINGLE_PHASE_TOOLS or 0 in (
+        run.get("input_tokens"),
+        run.get("output_tokens"),
+    ):
+        definition = "single phase"
+
+    lengths = [side for side in ("input", "output") if run.get(f"{side}_tokens") is None]
+    reasons = [
+        *(["it does not name its model"] if not run.get("model_family") else []),
+        *([f"it does not state its {' or '.join(lengths)} length"] if not work else []),
+    ]
+    if definition == "unspecified" or (reasons and "unspecified_throughput" in metrics):
+        reasons.append("it does not say whose tokens its tok/s counts")
+    return {
+        "workload": work,
+        "metric_definition": definition,
+        "comparability_key": None if reasons else f"{run['model_family']} | {work} | {definition}",
+        "not_comparable": ", and ".join(reasons) or None,
+    }
