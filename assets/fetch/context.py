@@ -9,7 +9,7 @@ from typing import Any
 from perflake.assets.fetch.fetched import Fetched, RawFile, Refusal
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.settings import SourceSettings, Supplied
+from perflake.warehouse.settings import Count, SourceSettings, Supplied
 from perflake.warehouse.store import raw
 from perflake.warehouse.store.lake import Lake
 
@@ -72,7 +72,7 @@ def _of_path(file: RawFile, patterns: tuple[str, ...]) -> Context:
 def _compiled(pattern: str) -> re.Pattern[str]:
     def translated(part: str) -> str:
         if part.startswith("{"):
-            is_count = "int" in str(Supplied.model_fields[part[1:-1]].annotation)
+            is_count = Supplied.model_fields[part[1:-1]].annotation == (Count | None)
             return f"(?P<{part[1:-1]}>{'[0-9]+' if is_count else '[^/]+?'})"
         return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}.get(part, re.escape(part))
 

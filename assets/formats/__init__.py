@@ -23,12 +23,13 @@ def formats() -> dict[str, Format]:
 
 def recognise(content: Content, path: str) -> tuple[Format, Reading]:
     """Read a file with the first reader that knows its content."""
+    is_page = isinstance(content, Text) and is_html(content.text)
     for form in formats().values():
-        if (reading := form.read(content, path)) is not None:
+        if (form.reads_pages or not is_page) and (reading := form.read(content, path)) is not None:
             if reading.rows_in == 0:
                 raise BadFile(f"it is {form.description} with no rows; it may be truncated.")
             return form, reading
-    if isinstance(content, Text) and is_html(content.text):
+    if is_page:
         raise UnknownFormat("it is an HTML page without results, perhaps an error or sign-in page.")
     known = "; ".join(form.description for form in formats().values())
     raise UnknownFormat(f"unknown format. perflake reads: {known}.")

@@ -24,8 +24,8 @@ LARGEST = 8 * 2**20
 MOST_CLAIMS = 2000
 
 _MAY_HOLD_FIGURES = re.compile(
-    r"(?i)t(ok\w*)?(/| per )s|tok_s|tps|ttft|tpot|\bitl|latency|throughput|e2e|\b(pp|tg) ?\d|req\w*/s"
-    r"|[qr]ps|token|\d ?k?W\b|power|speed|延迟|吞吐"
+    r"(?i)t(ok\w*)?(/| per )s|tok_s|tps|ttft|tpot|\bitl|latency|throughput|e2e|\b(pp|tg) ?\d"
+    r"|req\w*/s|[qr]ps|token|\d ?k?W\b|power|speed|延迟|吞吐"
 )
 _WITH_A_UNIT = re.compile(rf"(?<![\w.,])(\d[\d.,]*\d)\s?(?:{UNIT}|[x×%]|[KMGT]i?B)", re.IGNORECASE)
 _NOT_PROSE = {
@@ -65,15 +65,13 @@ def read(content: Content, path: str) -> Reading | None:
 
 
 def claims_around(content: Text, taken: Collection[int]) -> Reading:
-    """Beside a tool's own output, even a clear table is only proposed: it may sum that output up."""
+    """Beside a tool's own output, even a clear table is only proposed: it may sum that up."""
     claims: list[Claim] = []
     if len(taken) < content.height and len(content.text) <= LARGEST:
         for _, found in _by_block(Page(content.text, taken), "It may repeat the tool's output."):
             claims += (one for one in found if isinstance(one, Claim))
             if len(claims) > MOST_CLAIMS:
-                said = (
-                    f"The text around its runs has over {MOST_CLAIMS:,} figures. None is proposed."
-                )
+                said = f"Its text has over {MOST_CLAIMS:,} figures. None is proposed."
                 return Reading(0, findings=note("too_many_claims", "info", said))
     return Reading(len(claims), claims=claims)
 
@@ -102,4 +100,11 @@ def _refuse_if_cut(content: Text, last: Run) -> None:
             raise BadFile("the file is truncated in its last row. Copy it again.", content.height)
 
 
-FORMAT = Format("document", "Markdown, HTML or text with serving figures", read, "runs", order=4)
+FORMAT = Format(
+    "document",
+    "Markdown, HTML or text with serving figures",
+    read,
+    "runs",
+    order=4,
+    reads_pages=True,
+)

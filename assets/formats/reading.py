@@ -95,3 +95,5 @@ class Format:
     """Which part of a `Reading` it fills, and so which checks its files depend on."""
     order: int = 0
     """Readers that accept less come first."""
+    reads_pages: bool = False
+    """Whether its data may be inside an HTML page."""

@@ -63,4 +63,4 @@ def _within(node: Node, depth: int = 0) -> Iterator[Draft]:
         yield draft
 
 
-FORMAT = Format("tool_output", "a benchmark tool's output", read, "runs", order=2)
+FORMAT = Format("tool_output", "a benchmark tool's output", read, "runs", order=2, reads_pages=True)

@@ -29,9 +29,9 @@ Claim = dict[str, Any]
 Ids = list[str] | None
 
 _CLAIMS = """
-    select claim_id, status, metric, stat, value, unit, quote, setup, reason,
+    select claim_id, claims.status, metric, stat, value, unit, quote, setup, reason,
         files.name as file_name, source_row, source_column
-    from serving.claims join lineage.files as files using (file_id)
+    from serving.claims as claims join lineage.files as files using (file_id)
     order by file_name, file_id, source_row, source_column
 """
 _IN_A_TABLE = (
@@ -88,7 +88,7 @@ def review(
     opened = open_lake(lake)
     if not decisions:
         with perflake.open(lake, at) as connection:
-            frame = connection.execute(_CLAIMS).pl()
+            frame = connection.sql(_CLAIMS).pl()
         claims = (frame if everything else frame.filter(status="proposed")).to_dicts()
         if only_lists:
             print_records(

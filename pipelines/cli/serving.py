@@ -56,7 +56,7 @@ def best(
     catalog = settings.load(Lake.open(lake)).catalog
     prices = {catalog.canonical("hardware", k) or "": _usd(v) for k, v in pairs(price).items()}
     with perflake.open(lake, at) as connection:
-        points = connection.execute("from serving.points order by comparability_key").pl()
+        points = connection.sql("from serving.points order by comparability_key").pl()
         ranked = serving.best(connection, serving.Limits(max_ttft_ms, min_speed, load, prices))
     of_model = points.filter(model_family=catalog.canonical("model", model))
     if of_model.is_empty():

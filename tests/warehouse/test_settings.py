@@ -32,7 +32,7 @@ def test_the_working_folders_file_wins_and_its_paths_are_beside_it(lake, tmp_pat
         "[sources.team]\nkind = 'folder'\npath = 'results'".encode("utf-8-sig"),
     )
     sources = settings.load(lake).sources
-    assert set(sources) == {"bundled", "sweeps", "inbox", "aiconfigurator", "team"}
+    assert set(sources) == {"bundled", "sweeps", "inbox", "aiconfigurator", "inferencex", "team"}
     assert sources["team"].path == tmp_path / "results"
 
 

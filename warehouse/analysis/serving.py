@@ -29,9 +29,9 @@ class Limits:
 
 def best(connection: DuckDBPyConnection, limits: Limits) -> pl.DataFrame:
     """The points that meet the limits, ranked within each comparability key and basis."""
-    return connection.execute(
+    return connection.sql(
         "from serving.best_at(?::double, ?::double, ?::double, map(?::text[], ?::double[]))",
-        [
+        params=[
             *(limits.max_ttft_ms, limits.min_user_speed, limits.load),
             *(list(limits.prices), list(limits.prices.values())),
         ],
@@ -88,7 +88,7 @@ def _shown(value: Any) -> str:
 
 def _run(connection: DuckDBPyConnection, run_id: str) -> dict[str, Any]:
     def rows(query: str) -> pl.DataFrame:
-        return connection.execute(f"{query} run_id = ?", [run_id]).pl()
+        return connection.sql(f"{query} run_id = ?", params=[run_id]).pl()
 
     if (run := rows("from serving.runs where")).is_empty():
         raise PerflakeError(f"There is no run {run_id!r}. serving.runs has them under run_id.")

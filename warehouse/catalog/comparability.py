@@ -30,7 +30,7 @@ def workload(run: Run) -> str | None:
         run.get("warmth") == "first_run" and "first run",
         run.get("deployment") == "hosted" and "hosted service",
     )
-    return ", ".join(filter(None, parts))
+    return ", ".join(part for part in parts if part)
 
 
 def describe(run: Run, metrics: Collection[str]) -> dict[str, str | None]:

@@ -58,7 +58,7 @@ def _key(kind: Kind, name: str) -> str:
 
 @dataclass(frozen=True)
 class Catalog:
-    """The devices, names and prices in force: the built-in ones, with those of perflake.toml on top."""
+    """The devices, names and prices in force: those of perflake.toml, over the built-in ones."""
 
     devices: Mapping[str, Device]
     aliases: Mapping[tuple[Kind, str], str]

@@ -82,7 +82,7 @@ class _Html(HTMLParser):
         if tag == "table" and (table := self._table):
             self._table = self._title = None
             if rows := self._spread_out([row for row in table.rows if row]):
-                caption = table.caption and self._span(table.caption)
+                caption = self._span(table.caption) if table.caption else None
                 self.found.append((table.start, self._here, Grid(rows, caption)))
         elif re.fullmatch("h[1-6]", tag) and self._title is not None and not self._table:
             title = Title(int(tag[1]), self._page.span(self._title, self._here))

@@ -26,9 +26,9 @@ from perflake.warehouse.catalog.names import slug
 
 _IN_A_LABEL = re.compile(rf"(?<![A-Za-z'’/])(?:{UNIT})", re.IGNORECASE)
 _IN_A_CELL = re.compile(rf"\d\s?({UNIT})", re.IGNORECASE)
-_ONE_FIGURE = re.compile(rf"[~≈]?[\d.,]+\s?({UNIT})?\W*(\(.*\))?", re.IGNORECASE)
+_ONE_FIGURE = re.compile(rf"[~≈]?[\d.,]+\s?({UNIT})?[^\w%×]*(\(.*\))?", re.IGNORECASE)
 _NO_MEASUREMENT = re.compile(
-    r"(?i)[%$¥€Δ]|speed-?up|ratio|gain|improvement|cost|price|watt\b|/w\b|/j\b"
+    r"(?i)[%$¥€Δ]|speed-?up|\b(ratio|gain)\b|improvement|cost|price|watt\b|/w\b|/j\b"
 )
 _COUNTED = ("concurrency", "input_tokens", "output_tokens", "context_tokens", "gpu_count")
 _UNMEASURED = re.compile(
@@ -144,7 +144,7 @@ def _matrix(labels: list[Label], rows: list[list[Span]], caption: str) -> list[L
         if across and index:
             setup = {across: label.text if setup else length(label.text) or label.text}
             setup = setup if isinstance(setup[across], int) == (across in _COUNTED) else {}
-        has_figures = any(_ONE_FIGURE.fullmatch(cell) for cell in cells)
+        has_figures = setup or any(_ONE_FIGURE.fullmatch(cell) for cell in cells)
         if index and not label.column and has_figures and not _NO_MEASUREMENT.search(label.text):
             meaning, doubt = _of_whole_table([side, caption], cells)
             if meaning and (setup or meaning.unit):

@@ -12,16 +12,18 @@ Setup = dict[str, Any]
 _LENGTH = r"\d{1,7}(?:,\d{3})?k?"
 _PATTERNS = (
     r"""(?P<model>(?:[\w.-]+/)?(?:meta-)?
-        (?:llama(?![.-](?:cpp|bench|server|cli))|qwen|qwq|deepseek|mistral|mixtral|gemma|gpt-oss|glm
-          |kimi|phi|minimax|nemotron|granite|falcon|olmo|hunyuan|ernie)(?![a-z])[\d.]*
+        (?:llama(?![.-](?:cpp|bench|server|cli))|qwen|qwq|deepseek|mistral|mixtral|gemma|gpt-oss
+          |glm|kimi|phi|minimax|nemotron|granite|falcon|olmo|hunyuan|ernie)(?![a-z])[\d.]*
         (?:[-_][a-z\d]+(?:\.\d+)?
           |[ :](?:[vrk]\d(?:\.\d+)?|\d\.\d|\d(?=[ ]\d+b)|(?:\dx|a|e)?\d+(?:\.\d+)?b
             |coder|instruct|flash|distill|scout|maverick)\b)*)""",
-    r"""(?P<hardware>(?:\d{1,3}[ ]?[x×*][ ]?)?(?:(?:nvidia|amd|apple|geforce|instinct|radeon|tesla)[ ])*
+    r"""(?P<hardware>(?:\d{1,3}[ ]?[x×*][ ]?)?
+        (?:(?:nvidia|amd|apple|geforce|instinct|radeon|tesla)[ ])*
         (?:(?:[av]100(?:[ -](?:sxm\d?|pcie))?(?:[ -]\d\d[ ]?gb?)?
             |g?[hb][1238]00|h20|a800|a10g?|a[34]0|a[456]000|l40s?|l20|l4|t4|gb10|mi\d{3}[xa]?)
           (?:[ -](?:sxm\d?|pcie|nvl))?
-        |(?:rtx|gtx|rx)[ -]?(?:pro[ ])?a?\d{4}(?:[ ]?(?:ti|super|ada|xtx?|d))?|[345]090|(?:ai[ ]pro[ ])?[rw]\d700
+        |(?:rtx|gtx|rx)[ -]?(?:pro[ ])?a?\d{4}(?:[ ]?(?:ti|super|ada|xtx?|d))?|[345]090
+        |(?:ai[ ]pro[ ])?[rw]\d700
         |m[1-5][ ](?:pro|max|ultra)|arc[ ](?:pro[ ])?[ab]\d\d+)
         (?:[ ]?[x×][ ]?\d{1,3}(?![\d.]))?)(?:[ ]\d+[ ]?gb)?""",
     r"""(?P<framework>vllm|sglang|tensorrt-llm|trt-?llm|llama\.cpp|ollama|mlx(?:-lm)?|tgi|lmdeploy)
@@ -31,7 +33,8 @@ _PATTERNS = (
     r"(?:c|conc|concurrency|并发)[ ]?[=:]?[ ]?(?P<concurrency>[1-9]\d{0,5})",
     r"(?P<concurrency>[1-9]\d{0,5})[ ](?:concurrent(?:[ ](?:users|requests))?|users?)",
     r"tp[ ]?[=:]?[ ]?(?P<tensor_parallel>[1-9]\d?)",
-    rf"(?P<input_tokens>{_LENGTH})[ ]in(?:put)?[ ]?[/,][ ]?(?P<output_tokens>{_LENGTH})[ ]out(?:put)?",
+    rf"""(?P<input_tokens>{_LENGTH})[ ]in(?:put)?[ ]?[/,][ ]?
+        (?P<output_tokens>{_LENGTH})[ ]out(?:put)?""",
     rf"(?:isl|input[ _-]len(?:gth)?)[ ]?[=:]?[ ]?(?P<input_tokens>{_LENGTH})",
     rf"(?:osl|output[ _-]len(?:gth)?)[ ]?[=:]?[ ]?(?P<output_tokens>{_LENGTH})",
     rf"(?P<input_tokens>{_LENGTH})[ -](?:input[ ]tokens|token[ ]prompt)",
@@ -78,7 +81,9 @@ def _stated(found: re.Match[str]) -> Iterator[tuple[str, Any]]:
     for key, value in found.groupdict().items():
         if value and key in _COUNTS:
             yield key, length(value)
-        elif value and (key != "model" or re.search(r"\d", value)):
+        elif value and key == "model" and not re.search(r"\d", value):
+            yield key, None  # a maker's whole line of models
+        elif value:
             yield key, value.rstrip(".")
 
 
@@ -91,7 +96,8 @@ def without_mentions(text: str) -> str:
 
 
 def is_only_mentions(text: str) -> bool:
-    return bool(mentioned(text)) and not re.search(r"\w", without_mentions(text))
+    named = {key: value for key, value in mentioned(text).items() if key != "framework_version"}
+    return bool(named) and all(named.values()) and not re.search(r"\w", without_mentions(text))
 
 
 def narrowed(outer: Setup, inner: Setup) -> Setup:

@@ -15,7 +15,8 @@ NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)(?:\.\d+)?|\d{1,12}(?:[.,]\d{1,20}(?!\d))
 _FIGURE = re.compile(
     rf"(?<![A-Za-z\d_=$#^@])(?<!\d[.,:])(?P<number>{NUMBER})(?!\d)(?P<thousands>k(?= ))?"
     rf"(?:\s?(?:±|\+/-)\s?[\d.]+)?"
-    rf"(?:\s?(?:(?:output|input|total|prompt|prefill|decode|generated|generation) )?(?P<unit>{UNIT})"
+    rf"(?:\s?(?:(?:output|input|total|prompt|prefill|decode|generated|generation) )?"
+    rf"(?P<unit>{UNIT})"
     r"|(?= (?P<test>pp|tg)\d))?",
     re.IGNORECASE,
 )
@@ -23,7 +24,7 @@ _SENTENCE = re.compile(r"(?:[^.!?。]|[.!?](?!\s|$)|(?<=vs)\.){1,2000}[.!?。]?"
 _LOG_LINE = re.compile(r"\b(INFO|DEBUG|WARNING|ERROR)\b.{0,30}\d\d:\d\d|\d%\|")
 _JOINED = re.compile(r"\s*(?:[-–—→~/,]|-?>|vs\.?|to|and|or|, and|[^\x00-\x7f]{0,3}[到至])\s*~?")
 _ANOTHER_QUANTITY = re.compile(
-    r"(?i)[a-z%×]|[-/]\w|\.\d|\s*(%|[x×]\b|[kmgt]i?b|times|tokens|[a-z]*flop|hours|min)"
+    r"(?i)[a-z%×]|[-/][a-z]|\.\d|\s*(%|[x×]\b|[kmgt]i?b|times|tokens|[a-z]*flop|hours|min)"
 )
 
 # By unit, the words that suggest a metric.
@@ -83,9 +84,9 @@ def suggested(text: str, unit: str, start: int = 0, end: int = 0) -> Meaning | N
         metric = _WITHOUT_A_CUE.get(UNITS[unit][0])
         return Meaning(metric, None, unit) if metric else None
     cue, metric = min(cues, key=distance)
-    beside = re.findall(r"[a-zA-Z\d.]+", text[: cue.start()])[-1:]
-    beside += re.findall(r"[a-zA-Z\d.]+", text[cue.start() :])[1:2]
-    beside += re.findall(r"[a-zA-Z\d.]+", text[end : end + 8])[:1]
+    beside = re.findall(r"([a-zA-Z\d.]+)[ -]?$", text[: cue.start()])
+    beside += re.findall(r"^\w+ \(?([a-zA-Z\d.]*\w)", text[cue.start() :])
+    beside += re.findall(r"^ \(?([a-zA-Z\d.]*\w)", text[end:])
     if metric == "output_throughput" and _ONE_STREAM.search(text):
         metric = "decode_speed"
     return Meaning(metric, next(filter(None, map(canonical_stat, beside)), None), unit)

@@ -137,7 +137,8 @@ def _tables(content: Text) -> Iterator[tuple[Records, int, int]]:
         stats = ["avg" if stat == "value" else stat for stat in stats]
         rows, last = _rows(lines, first, delimiter)
         is_open = last == len(lines) and not content.text.endswith("\n") and rows
-        if is_open and len(rows[-1]) <= len([stat for stat in stats if stat]):
+        is_open_box = last == len(lines) and "┃" in header[0] and "└" not in lines[-1]
+        if is_open_box or (is_open and len(rows[-1]) <= sum(map(bool, stats))):
             raise BadFile("the file is truncated inside a table. Copy it again.", last)
         if delimiter == ";":  # saved again by a spreadsheet with decimal commas
             rows = _with_decimal_points(rows, first)

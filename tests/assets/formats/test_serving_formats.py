@@ -30,7 +30,8 @@ class TestResultsTable:
         """
         found = check(table)
         assert found.quarantine.is_empty()
-        assert found.rows.drop("flags", "caveats", "extra").to_dicts() == [
+        derived = ("model_family", "metric_definition", "not_comparable")
+        assert found.rows.drop("flags", "caveats", "extra", *derived).to_dicts() == [
             {
                 **{"model": "Qwen", "hardware": "h200_sxm", "gpu_count": 8, "framework": "trtllm"},
                 **{"output_tokens": 128, "context_tokens": 4096, "concurrency": 64},

@@ -126,7 +126,7 @@ def test_it_reads_like_the_clean_file(check, how):
         (CLEAN.replace("latency", "latency (W)"), "cannot be converted to ms"),
         (f"{GEMM_HEADER}\n".replace(",", ";") + "vllm;1;H200;gemm;x;fp8;1;2;3;1.234\n", "line 2: latency '1.234' is ambiguous"),
         (CLEAN + 'vllm,1,H200,gemm,x,fp8,1,2,3,"1,234"\n', "line 26: latency '1,234' is ambiguous"),
-        (results_md("1,234"), "line 3: tok/s '1,234' is ambiguous"),
+        ('model,tok/s\na,"1,234"\n', "line 2: tok/s '1,234' is ambiguous"),
         ("model,date,tok/s\na,01/02/2026,5\n", "line 2: the date '01/02/2026' is ambiguous"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
