@@ -6,11 +6,10 @@ from math import prod
 from typing import Any
 
 from perflake.assets.formats.reading import Format, Problem, Reading
-from perflake.assets.formats.tools.draft import Draft, count, day
+from perflake.assets.formats.tools.draft import Draft, count, day, records
 from perflake.assets.tabular.find import Header, find_tables
 from perflake.assets.tabular.table import Heading
 from perflake.validations.problems import gather
-from perflake.warehouse.catalog.relation import real
 from perflake.warehouse.store.content import Content
 
 _FIGURES = {"silicon_ttft_ms": "ttft", "silicon_tpot_ms": "tpot"}
@@ -23,18 +22,13 @@ def _is_header(headings: Sequence[Heading]) -> bool:
 def read(content: Content, path: str) -> Reading | None:
     if not (tables := find_tables(content, Header("silicon_ttft_ms", _is_header))):
         return None
-    runs, rejected = [], []
-    for table in tables:
-        typed, unreadable = table.typed(
-            {h: real(h.key, "", "ms") for h in table.cells if h.key in _FIGURES}
-        )
-        rejected.append(unreadable)
-        figures = {row.pop("source_row"): row for row in typed.iter_rows(named=True)}
-        keys = [heading.key for heading in table.cells]
-        for line, *cells in zip(table.lines, *table.cells.values(), strict=True):
-            if line in figures:
-                runs.append(_draft(dict(zip(keys, cells, strict=True)) | figures[line], line).run())
-    return Reading(sum(table.rows_in for table in tables), runs=runs, rejected=gather(*rejected))
+    runs = [
+        _draft(fields, line).run()
+        for table in tables
+        for line, fields in zip(table.lines, records(table, "_ms$"), strict=True)
+    ]
+    rejected = gather(*(table.malformed for table in tables))
+    return Reading(sum(table.rows_in for table in tables), runs=runs, rejected=rejected)
 
 
 def _draft(fields: dict[str, Any], line: int) -> Draft:
@@ -42,6 +36,8 @@ def _draft(fields: dict[str, Any], line: int) -> Draft:
     take, origin = draft.take, fields.get("silicon_data_source") or ""
     notes = dict(re.findall(r"(\w+)=([^;]*)", origin))
     draft.rates(_FIGURES)  # upstream does not say which statistic they are
+    if not fields.get("model_path"):
+        draft.fail("missing_value", "model_path is missing.")
     concurrency, is_split = count(notes.get("silicon_concurrency")), take("mode") == "disagg"
     gpus = _gpus_of_pools(fields) if is_split else _gpus(fields, concurrency)
     if gpus is None:
@@ -59,7 +55,7 @@ def _draft(fields: dict[str, Any], line: int) -> Draft:
         "disaggregated": is_split,
         "variant": " ".join(
             f"{key.removesuffix('_size')}={size}"
-            for key, value in fields.items()
+            for key, value in sorted(fields.items())
             if re.search(r"(tp|pp|dp|ep)_size$|workers$", key) and (size := count(value) or 1) > 1
         )
         or None,

@@ -7,9 +7,9 @@ from perflake.warehouse.catalog.dtypes import DTYPES
 
 # What tells checkpoints of one architecture apart. It does not change the work per token.
 _CHECKPOINT = re.compile(
-    r"""(?<![a-z0-9.])(?:
+    r"""(?<![a-z0-9])(?<![0-9]\.)(?:
         (?:nv|mx)?fp(?:4|8|16|32)(?:[-_](?:e4m3|kv|static|block|pertensor))* | b?f16 | int[48]
-        | w\d+a(?:fp)?\d+ | i?q\d(?:_[a-z0-9]{1,3})*(?:\s+-\s+(?:small|medium|large))?
+        | w\d+a(?:fp)?\d+ | i?q\d(?:_[a-z0-9]{1,3})*(?:\s+[-–]\s+(?:small|medium|large))?
         | \d+[-\s]?bit | awq | gptq | gguf | mlx | bnb | ud | dynamic | quantized | marlin
         | instruct | chat | it | hf | base | thinking | (?:0[1-9]|1[0-2])[0-3]\d | 2[3-9][01]\d
     )(?![a-z0-9])""",
@@ -52,7 +52,7 @@ def family(model: str) -> str:
     name = _SHORT_NAMES.get(name) or _MLPERF_SUFFIX.sub("", name)
     name = _MAKER_PREFIX.sub("", re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", name))
     name = re.sub(
-        r"(?<=\d)_(?=\d(?![\d.]*b))", ".", _CHECKPOINT.sub(" ", name).strip(" -_") or name
+        r"(?<=\d)_(?=\d(?![\d.]*b))", ".", _CHECKPOINT.sub(" ", name).strip(" -_.") or name
     )
     name = re.sub(r"(?<=[a-z]{3})(?=\d)|(?<=b)\.(?=a\d)", "-", name)
     return re.sub(r"(?:[^\w.]|_)+", "-", name).strip("-.")

@@ -31,8 +31,8 @@ _ANOTHER_QUANTITY = re.compile(
 _CUES = {
     "tok/s": {
         "prefill_throughput": r"prefill|\bpp\d*\b|prompt (?:proc|eval|t)|input (?:t|speed)|预填充",
-        "decode_speed": r"decod|generat|\btg\d*\b|(?<!prompt )eval rate|per[- ](?:user|stream|request)"
-        r"|/user|解码|生成",
+        "decode_speed": r"decod|generat|\btg\d*\b|(?<!prompt )eval rate"
+        r"|per[- ](?:user|stream|request)|/user|解码|生成",
         "output_throughput": r"output (?:t|speed)|aggregate|输出",
         "total_throughput": r"total t|总吞吐",
     },

@@ -154,7 +154,13 @@ def _rows(lines: list[str], header: int, delimiter: str) -> tuple[list[list[str]
             rows.append([*below.groups()])
         elif not (_RULE.fullmatch(line) or line.lstrip().startswith("└")):
             cells = [cell.strip() for cell in split_line(line.translate(_BARS), delimiter)]
-            if not any(cells) or _HEADER.match(line) or delimiter not in line.translate(_BARS):
+            if not any(cells) and delimiter != "|":
+                continue
+            is_wider = (
+                len([*filter(None, cells)])
+                > lines[header - 1].translate(_BARS).count(delimiter) + 1
+            )
+            if len(cells) < 2 or is_wider or _HEADER.match(line):
                 break
             if delimiter == "|" and rows and not any(cells[1:]):  # a wrapped label goes on
                 rows[-1][0] += f" {cells[0]}"

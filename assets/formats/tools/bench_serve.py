@@ -44,6 +44,7 @@ _KEYS = {
 }
 _OPENING = re.compile(r"={3,} ?[A-Z][\w ]* Benchmark Result ?={3,}|Successful requests: ")
 _FIELD = re.compile(r"([A-Z][^:]{2,60}):\s*(not set|\S*)(?: RPS\.)?[\s·]*(?:(?:#|<-|//|\().*)?")
+_MOST_STRAY_LINES = 3
 _SETTING = re.compile(r"(Maximum request concurrency|Traffic request rate): (\S+)")
 _ARGUMENT = re.compile(r"[( ](model|num_prompts|max_concurrency|dataset_name)='?([^',)]+)")
 _OFFLINE = re.compile(
@@ -88,7 +89,7 @@ def _draft(fields: dict[str, Any], line: int, text: str) -> Draft:
         draft.setup[f"{side}_tokens"] = count(total / requests) if total and requests else None
     speculates = number(fields.get("spec_decode_acceptance_length") or fields.get("accept_length"))
     # `backend` is the client's protocol, and only SGLang's own is spoken by one engine alone.
-    is_native = is_sglang and fields.get("backend") in ("sglang", "sglang-native")
+    is_native = is_sglang and slug(str(fields.get("backend"))) in ("sglang", "sglang_native")
     draft.setup |= {
         "model": words(take("model_id", "model")),
         "concurrency": count(take("max_concurrency")),
@@ -176,7 +177,7 @@ def _block(
     # What a logger or a quote puts before each line.
     margin = re.sub(r"\d+", r"\\d+", re.escape(lines[first][: opening.start()].strip()[-200:]))
     fields: dict[str, str] = {}
-    end = first + 1
+    end, strays, before_strays = first + 1, 0, None
     for index in range(first + opening[0].startswith("="), len(lines)):
         line = re.sub(rf"^\s*{margin}", "", lines[index]).strip()
         if re.match(r"={10,}[\s`]*$", line):
@@ -188,5 +189,8 @@ def _block(
                 break  # the next block, pasted without its banner
             fields[key], end = found[2], index + 1
         elif line and not line.startswith("--"):
-            break
-    return fields, end, False
+            # Something else wrote in between. What follows counts only if the block then closes.
+            strays, before_strays = strays + 1, before_strays or (dict(fields), end)
+            if strays > _MOST_STRAY_LINES or "```" in line or _OPENING.search(line):
+                break
+    return *(before_strays or (fields, end)), False

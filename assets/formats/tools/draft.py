@@ -9,7 +9,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+import polars as pl
+
 from perflake.assets.formats.reading import Figure, Problem, Run
+from perflake.assets.tabular.numbers import Notation
+from perflake.assets.tabular.table import Table
 from perflake.warehouse.catalog.metrics import METRICS, convert
 
 # With more of its requests lost, a run's figures describe another load than the one it states.
@@ -48,6 +52,21 @@ def day(value: Any) -> date | None:
         if found := re.match(r"(\d{4})-?(\d\d)-?(\d\d)(?!\d)", str(value)):
             return date(*map(int, found.groups()))
     return None
+
+
+def records(table: Table, figures: str) -> list[dict[str, Any]]:
+    """Its rows, with numbers as a tool writes them, however a spreadsheet has saved them since.
+
+    `figures` is a pattern for the columns that may have fractions.
+    """
+    cells = {heading.key: column.cast(pl.String) for heading, column in table.cells.items()}
+    numeric = [key for key in cells if not re.search("version|commit|^id$", key)]
+    numeric = [key for key in numeric if cells[key].str.contains(r"^\d[\d.,'’ ]*$").any()]
+    notation = Notation([cells[key] for key in numeric], table.semicolons)
+    for key in numeric:
+        values = notation.parse(cells[key], table.lines, whole=not re.search(figures, key))
+        cells[key] = values.cast(pl.String).str.strip_suffix(".0").fill_null(cells[key])
+    return pl.DataFrame(cells).to_dicts()
 
 
 def at(value: Any, path: str) -> Any:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from perflake.assets.formats.tools.draft import Draft, at, count, day, number, words
+from perflake.assets.formats.tools.draft import Draft, at, count, day, number, records, words
 from perflake.assets.formats.tools.json_nodes import Node
 from perflake.assets.tabular.find import Header, find_tables
-from perflake.assets.tabular.numbers import Notation
 from perflake.assets.tabular.table import Heading
 from perflake.warehouse.store.content import Text
 
@@ -19,7 +18,7 @@ _TEST = re.compile(
     r"(?:(?P<load>ctx_)?(?P<phase>pp|tg)\s*(?P<tokens>\d*)(?:\s*\+\s*tg\s*(?P<then>\d+))?)"
     r"(?:\s*@\s*d\s*(?P<depth>\d+))?(?:\s*\(c(?P<concurrency>\d+)\))?"
 )
-_QUANT = re.compile(r" ((?:I?Q|TQ)\d\w*|B?F16|F32|MXFP4|NVFP4)(?: - (Small|Medium|Large))?")
+_QUANT = re.compile(r" ((?:I?Q|TQ)\d\w*|B?F16|F32|MXFP4|NVFP4)(?: [-–] (Small|Medium|Large))?")
 _DEVICE = re.compile(
     r"Device (\d+): ([^,]+), (?:compute capability|gfx)|ggml_vulkan: (\d+) = ([^|]+)\|"
     r"|GPU name:()\s+(?:MTL\d \()?(Apple [^)]+)"
@@ -55,20 +54,18 @@ def _is_header(headings: Sequence[Heading]) -> bool:
 
 def from_text(content: Text) -> Iterator[Draft]:
     for table in find_tables(content, Header(r"t/s|avg_ts|t_s_mean", _is_header)):
-        cells = {heading.key: column for heading, column in table.cells.items()}
-        numeric = [key for key in cells if re.search(r"(_ts|_mean|_std)$", key)]
-        notation = Notation([cells[key] for key in numeric], table.semicolons)
-        for key in numeric:
-            cells[key] = notation.parse(cells[key], table.lines).cast(str).fill_null(cells[key])
-        rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        keys, rows = (
+            {h.key for h in table.cells},
+            records(table, r"(_ts|_mean|_std|^t_s.*|ttft|split)$"),
+        )
         tests = [_TEST.fullmatch(row.get("test") or row.get("test_name") or "") for row in rows]
-        if "avg_ts" not in cells and not any(tests):
+        if "avg_ts" not in keys and not any(tests):
             continue  # someone's own table, with a column of that name
         prompt = None
         for line, fields, test in zip(table.lines, rows, tests, strict=True):
-            if "avg_ts" in cells:
+            if "avg_ts" in keys:
                 yield _of_record(fields, line)
-            elif test and not _BENCHY_ONLY & cells.keys():
+            elif test and not _BENCHY_ONLY & keys:
                 yield _of_markdown_row(fields, test, line, content)
             elif test:
                 prompt = count(test["tokens"]) if test["phase"] == "pp" else prompt
@@ -109,6 +106,7 @@ def _described(draft: Draft, model: Any, prompt: int, generated: int, devices: l
     elif len(names) == 1 and not on_cpu:
         draft.setup["hardware"] = names.pop() or None
         draft.setup["gpu_count"] = len(devices) if uses_all or len(devices) == 1 else None
+    settings["ts"] = None if uses_all else settings["ts"]
     stated = (
         f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in settings.items() if v is not None
     )
@@ -130,6 +128,8 @@ def _of_record(fields: Fields, line: int, text: str | None = None) -> Draft:
     draft = Draft("llama-bench", fields, line, text)
     take = draft.take
     prompt, generated = (count(take(key)) or 0 for key in ("n_prompt", "n_gen"))
+    if not (prompt or generated):
+        draft.fail("malformed_row", "It has neither n_prompt nor n_gen, so it is no test.")
     devices = re.split(r", |/(?=NVIDIA)", words(fields.get("gpu_info")) or "")
     metric = _described(draft, take("model_type"), prompt, generated, [*filter(None, devices)])
     draft.figure("avg_ts", take("avg_ts"), metric, "mean")

@@ -84,6 +84,10 @@ class TestVllm:
         has(row, model="org/m", concurrency=16, output_throughput=783.8, ttft_p99_ms=411.11)
         assert row["flags"] == []
 
+    def test_a_stray_line_does_not_end_a_block(self, check):
+        noisy = CONSOLE.replace("Mean TTFT", "[warn] slow client\nMean TTFT")
+        assert check(noisy).rows.equals(check(CONSOLE).rows)
+
     def test_a_block_does_not_inherit_from_the_one_before(self, check):
         found = check(f"Namespace(model='org/m')\n{CONSOLE}{CONSOLE}")
         assert found.rows["model"].to_list() == ["org/m", None]
@@ -147,6 +151,11 @@ class TestLlamaBench:
             has(
                 only(check(text + "\n")), decode_speed_mean=71.25, hardware="l40s", precision="q8_0"
             )
+
+    def test_csv_that_a_spreadsheet_saved_with_decimal_commas(self, check):
+        found = check("model_type;n_prompt;n_gen;avg_ts\nm;8.192;0;1.096,85\nTotal;;;1.096,85\n")
+        has(only(found), input_tokens=8192, prefill_throughput_mean=1096.85)
+        assert found.quarantine["source_row"].to_list() == [3]
 
     def test_a_run_without_gpu_layers_is_the_cpu_s(self, check):
         record = {"gpu_info": "NVIDIA L40S", "cpu_info": "EPYC 9654", "n_gpu_layers": 0}

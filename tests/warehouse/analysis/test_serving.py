@@ -105,7 +105,15 @@ def test_a_run_s_json_and_its_console_block_count_once(lake, tmp_path):
     ("expected", "spellings"),
     [
         ("gemma-4-26b-a4b", ["nvidia/Gemma-4-26B-A4B-NVFP4", "Gemma 4 26B A4B"]),
-        ("llama-3.1-8b", ["Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf", "llama3.1:8b", "llama3_1-8b"]),
+        (
+            "llama-3.1-8b",
+            [
+                "Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf",
+                "llama3.1:8b",
+                "llama-3.1-8b.Q8_0.gguf",
+                "llama3_1-8b",
+            ],
+        ),
         ("minimax-m2.5", ["/models/models--MiniMaxAI--MiniMax-M2.5/snapshots/f71/", "minimaxm2.5"]),
         ("deepseek-r1-distill-qwen-32b", ["deepseek-ai/DeepSeek-R1-Distill-Qwen-32B"]),
     ],
