@@ -54,7 +54,7 @@ class Ingestion(ExitStack):
             if any(one.rivals(earlier) for _, earlier in fetched):
                 one = Fetched(one.source, error="it is in this run twice. Ingest one at a time.")
             fetched.append((request.name, one))
-            entry = {"source": request.name, "success": not one.error, "files": len(one.files)}
+            entry = {"source": one.source, "success": not one.error, "files": len(one.files)}
             entry |= {"revision": one.revision, "error": one.error}
             journal.append(self.lake, FETCHES, [entry], self.dagster_run_id)
         self.report.fetched = fetched

@@ -1,4 +1,4 @@
-"""Starting and stopping the Dagster UI and daemon."""
+"""Starting and stopping the Dagster UI, its daemon and the dashboard."""
 
 import os
 import signal
@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import psutil
 
+import perflake
 from perflake.pipelines import instance
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
@@ -24,53 +26,92 @@ _START_S = 180
 _STOP_S = 15
 
 
-def log_path(lake: Lake) -> Path:
-    return lake.cache / "dagster.log"
+@dataclass(frozen=True)
+class Service:
+    name: str
+    port: int
+    port_option: str
+    arguments: list[str]
+    """For this Python."""
+    environment: dict[str, str]
+    health_path: str
+    log: Path
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+
+def dagster(lake: Lake, port: int) -> Service:
+    instance.open_instance(lake).dispose()
+    arguments = ["-m", "dagster", "dev", "--module-name", instance.CODE_LOCATION]
+    arguments += ["--host", HOST, "--port", str(port)]
+    environment = _environment(lake) | {"DAGSTER_HOME": str(instance.home(lake))}
+    log = lake.cache / "dagster.log"
+    return Service("Dagster", port, "--dagster-port", arguments, environment, "/server_info", log)
+
+
+def dashboard(lake: Lake, port: int, dagster_url: str) -> Service:
+    app = Path(perflake.__file__).parent / "ui" / "app.py"
+    arguments = ["-m", "streamlit", "run", str(app), "--server.address", HOST]
+    arguments += ["--server.port", str(port), "--browser.gatherUsageStats", "false"]
+    # So that no web page can reach it through a name of its own that resolves to this machine.
+    arguments += ["--server.allowedHosts", HOST, "--server.allowedHosts", "localhost"]
+    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": dagster_url}
+    log = lake.cache / "dashboard.log"
+    return Service(
+        "The dashboard", port, "--ui-port", arguments, environment, "/_stcore/health", log
+    )
+
+
+def _environment(lake: Lake) -> dict[str, str]:
+    settings.load(lake)
+    config = settings.find(lake)
+    return {"PERFLAKE_LAKE": str(lake.root)} | ({"PERFLAKE_CONFIG": str(config)} if config else {})
 
 
 @contextmanager
-def dagster(lake: Lake, port: int) -> Iterator[subprocess.Popen[bytes]]:
-    """Yields once the UI answers. When the block ends, so has every process that it started."""
-    _require_free(port)
-    settings.load(lake)
-    instance.open_instance(lake).dispose()
-    environment = {"DAGSTER_HOME": str(instance.home(lake)), "PERFLAKE_LAKE": str(lake.root)}
-    if config := settings.find(lake):
-        environment["PERFLAKE_CONFIG"] = str(config)
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", instance.CODE_LOCATION]
-    lake.cache.mkdir(exist_ok=True)
-    with log_path(lake).open("wb") as log:
-        process = subprocess.Popen(
-            [*command, "--host", HOST, "--port", str(port)],
-            env=os.environ | environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # so that all it starts can be found, even once orphaned
-        )
-    try:
-        _wait_until_serving(process, port, log_path(lake))
-        yield process
-    finally:
-        _stop(process)
+def running(*services: Service) -> Iterator[dict[subprocess.Popen[bytes], Service]]:
+    """Yields once all answer. When the block ends, so has every process that they started."""
+    with ExitStack() as held:
+        for service in services:
+            held.enter_context(_reserved(service))
+    with ExitStack() as started:
+        processes = {}
+        for service in services:
+            service.log.parent.mkdir(exist_ok=True)
+            with service.log.open("wb") as log:
+                process = subprocess.Popen(
+                    [sys.executable, *service.arguments],
+                    env=os.environ | service.environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,  # so that all it starts can be found, even if orphaned
+                )
+            started.callback(_stop, process)
+            processes[process] = service
+        for process, service in processes.items():
+            _wait_until_serving(process, service)
+        yield processes
 
 
-def _require_free(port: int) -> None:
+def _reserved(service: Service) -> socket.socket:
     try:
-        socket.create_server((HOST, port)).close()
+        return socket.create_server((HOST, service.port))
     except OSError as error:
-        words = f"Port {port} cannot be used ({os.strerror(error.errno or 0)})."
-        raise PerflakeError(f"{words} Choose another with --dagster-port.") from None
+        words = f"Port {service.port} cannot be used ({os.strerror(error.errno or 0)})."
+        raise PerflakeError(f"{words} Choose another with {service.port_option}.") from None
 
 
-def _wait_until_serving(process: subprocess.Popen[bytes], port: int, log: Path) -> None:
+def _wait_until_serving(process: subprocess.Popen[bytes], service: Service) -> None:
     deadline = time.monotonic() + _START_S
     while process.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.HTTPError):
-            if httpx.get(f"http://{HOST}:{port}/server_info", trust_env=False).is_success:
+            if httpx.get(service.url + service.health_path, trust_env=False).is_success:
                 return
         time.sleep(0.5)
-    raise PerflakeError(f"Dagster did not start. Its log is {log}.")
+    raise PerflakeError(f"{service.name} did not start. Its log is {service.log}.")
 
 
 def _family(leader: int) -> set[psutil.Process]:

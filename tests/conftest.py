@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 import threading
@@ -75,6 +76,29 @@ def cli(capsys, monkeypatch):
         )
 
     return run
+
+
+@pytest.fixture
+def page():
+    """A page in Chromium. The test fails if it asks anything of another host."""
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium and os.environ.get("PERFLAKE_TEST_RUNNERS") != "required":
+        pytest.skip("chromium is not on the PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        no_lookups = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=chromium, args=[no_lookups])
+        context = browser.new_context(viewport={"width": 1280, "height": 1400})
+        context.set_default_timeout(90_000)
+        page, asked = context.new_page(), []
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+        browser.close()
+    assert [
+        url for url in asked if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))
+    ] == []
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -3,7 +3,9 @@
 import os
 import re
 import tomllib
+from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -27,6 +29,9 @@ from perflake.warehouse.store.content import decode
 from perflake.warehouse.store.lake import Lake
 
 FILE_NAME = "perflake.toml"
+
+_MISSED_TICKS = 2
+_SLACK = timedelta(hours=1)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -109,6 +114,21 @@ class SourceSettings(_Section):
     supplied: Supplied = Field(default=Supplied(), alias="set")
     path_patterns: tuple[Annotated[str, AfterValidator(_path_pattern)], ...] = ()
     """Such as `{hardware}/{framework}/**`. The first that fits a file's name supplies context."""
+
+    @property
+    def fresh_within(self) -> timedelta | None:
+        if self.fresh_within_hours:
+            return max(timedelta(hours=self.fresh_within_hours), timedelta(minutes=1))
+        if not (self.schedule and self.enabled):
+            return None
+        # The longest gap within a week and a bit, or else between the first few ticks.
+        start = datetime(2024, 1, 1)
+        ticks, longest = croniter(self.schedule, start).all_next(datetime), timedelta()
+        for count, (tick, later) in enumerate(pairwise(ticks)):
+            longest = max(longest, later - tick)
+            if count > 2 and later - start > timedelta(days=8):
+                break
+        return _MISSED_TICKS * longest + _SLACK
 
 
 class BundledSource(SourceSettings):

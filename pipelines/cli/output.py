@@ -1,21 +1,21 @@
 """Printing. Data goes to stdout and messages to stderr; a source's text stays text in both."""
 
-import csv
 import json
 import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
 from typing import Any, Literal, TextIO
 
+from perflake.warehouse.exports import distinct, plain, write_csv
+
 MOST_TABLE_ROWS = 1000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Format(StrEnum):
@@ -51,14 +51,12 @@ def print_records(
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:
     if format == Format.CSV:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_csv_cell, columns))
-        writer.writerows(map(_csv_cell, row) for row in rows)
+        write_csv(sys.stdout, columns, rows)
     elif format == Format.JSON:
-        names, separator = _distinct(columns), "\n"
+        names, separator = distinct(columns), "\n"
         print("[", end="")
         for row in rows:
-            record = dict(zip(names, map(_plain, row), strict=True))
+            record = dict(zip(names, map(plain, row), strict=True))
             print(separator + json.dumps(record), end="")
             separator = ",\n"
         print("\n]")
@@ -111,34 +109,3 @@ def _shown(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_shown, value))
     return harmless(str(value))
-
-
-def _plain(value: Any) -> Any:
-    """As JSON can hold it."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float | Decimal):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return value.isoformat() if isinstance(value, date) else str(value)
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, str):  # a spreadsheet would run text that looks like a formula
-        return f"'{value}" if value.startswith(_FORMULA) else value
-    if isinstance(value, list | dict):
-        return json.dumps(_plain(value), ensure_ascii=False)
-    return value.isoformat() if isinstance(value, date) else value
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """A query may give two columns one name, and an object would keep only the last."""
-    distinct: list[str] = []
-    for name in names:
-        while name in distinct:
-            name += "_"
-        distinct.append(name)
-    return distinct

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import perflake
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, harmless, print_records, print_rows
 from perflake.warehouse.errors import PerflakeError, UsageError
@@ -53,7 +54,8 @@ def trace(
     """Show the line that a row was read from, with its file, origin and release."""
     from perflake.warehouse.analysis.trace import trace as follow
 
-    found = follow(Lake.open(lake), file_id, row, at)
+    with perflake.open(lake, at) as connection:
+        found = follow(Lake.open(lake), connection, file_id, row)
     if format != Format.TABLE:
         print_records([found], format)
         return

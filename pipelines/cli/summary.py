@@ -184,6 +184,6 @@ def _suggest(lake: Lake) -> None:
         'sql "select file_name, severity, findings, example from quality.summary"',
         "trace h200-vllm-gemm.csv 2",
         "ingest aiconfigurator    # NVIDIA's whole public corpus, through pip",
-        "up                       # the Dagster UI",
+        "up                       # the dashboard and the Dagster UI",
     ):
         tell(f"  {command} {arguments}")

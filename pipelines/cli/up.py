@@ -21,10 +21,10 @@ def up(
     dagster_port: Annotated[
         int, typer.Option(min=1, max=65535, help="The Dagster UI's port.")
     ] = 3000,
-    ui_port: Annotated[int, typer.Option(help="Reserved for the dashboard; unused.")] = 8501,
+    ui_port: Annotated[int, typer.Option(min=1, max=65535, help="The dashboard's port.")] = 8501,
     lake: LakeOption = None,
 ) -> None:
-    """Run the Dagster UI, the schedules and the inbox sensor on loopback, until Ctrl-C."""
+    """Run the dashboard, the Dagster UI, schedules and inbox on loopback, until Ctrl-C."""
     from perflake.pipelines import services
 
     def stop(*_: object) -> None:
@@ -38,13 +38,16 @@ def up(
             signal.signal(number, stop)
 
     opened = Lake.create(lake)
-    tell("Starting Dagster...")
-    with services.dagster(opened, dagster_port) as process:
-        print(f"Dagster UI  http://{services.HOST}:{dagster_port}")
+    tell("Starting...")
+    dagster = services.dagster(opened, dagster_port)
+    dashboard = services.dashboard(opened, ui_port, dagster.url)
+    with services.running(dagster, dashboard) as processes:
+        print(f"Dagster UI  {dagster.url}")
+        print(f"Dashboard   {dashboard.url}")
         print(f"Inbox       {opened.inbox}")
         print(f"Warehouse   {opened.database}")
-        print(f"Log         {services.log_path(opened)}", flush=True)
+        print(f"Logs        {dagster.log.parent}", flush=True)
         tell("Press Ctrl-C to stop.")
-        while process.poll() is None:
+        while not (ended := [one for p, one in processes.items() if p.poll() is not None]):
             time.sleep(0.5)
-    raise PerflakeError(f"Dagster stopped by itself. Its log is {services.log_path(opened)}.")
+    raise PerflakeError(f"{ended[0].name} stopped by itself. Its log is {ended[0].log}.")

@@ -4,9 +4,12 @@ import os
 import signal
 import socket
 import subprocess
+from itertools import chain
 
 import httpx
 import psutil
+import pytest
+from playwright.sync_api import expect
 
 from support import CLI, configure, free_port, gemm_csv, rows, wait_for, write
 
@@ -19,22 +22,38 @@ def started_for(lake):
     return [
         process
         for process in processes
-        if (process.info["environ"] or {}).get("DAGSTER_HOME") == str(lake.root / "dagster")
+        if (process.info["environ"] or {}).get("PERFLAKE_LAKE") == str(lake.root)
+        and process.pid != os.getpid()
     ]
 
 
-def test_a_busy_port_is_named(lake, cli):
+@pytest.mark.parametrize("option", ["--dagster-port", "--ui-port"])
+def test_a_busy_port_is_named(lake, cli, option):
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        result = cli("up", "--dagster-port", taken.getsockname()[1])
+        ports = {"--dagster-port": free_port(), "--ui-port": free_port()}
+        result = cli("up", *chain(*(ports | {option: taken.getsockname()[1]}).items()))
     for number, handler in handlers.items():
         signal.signal(number, handler)
-    assert (result.status, "--dagster-port" in result.err) == (1, True)
+    assert (result.status, option in result.err) == (1, True)
 
 
-def test_the_daemon_ingests_on_a_tick_and_from_the_inbox_and_ctrl_c_leaves_nothing(
-    lake, tmp_path, cli
+def sweep_from_the_browser(page, dashboard):
+    page.goto(f"{dashboard}/sweeps")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Try a CPU smoke sweep").click()
+    expect(opened.value.get_by_text('"smoke"')).to_be_visible()
+    opened.value.get_by_role("button", name="Launch Run").click()
+    opened.value.wait_for_url("**/runs/*")
+    opened.value.close()  # its live log would take a core
+    expect(page.get_by_text("is complete: 6 of 6 shapes measured")).to_be_visible(timeout=300_000)
+    expect(page.get_by_text("This release has none of its results")).to_be_hidden(timeout=120_000)
+
+
+def test_a_tick_the_inbox_and_a_sweep_all_arrive_and_ctrl_c_leaves_nothing(
+    lake, tmp_path, cli, page
 ):
+    """In one test, because starting Dagster takes half a minute."""
     configure(
         lake, f"[sources.team]\nkind = 'folder'\npath = '{tmp_path}/in'\nschedule = '* * * * *'"
     )
@@ -52,17 +71,25 @@ def test_the_daemon_ingests_on_a_tick_and_from_the_inbox_and_ctrl_c_leaves_nothi
             t.get("dagster/schedule_name") or t.get("dagster/sensor_name") or "cli" for t in tags
         }
 
-    command = [*CLI, "up", "--dagster-port", address.rpartition(":")[2]]
+    command = [
+        *CLI,
+        "up",
+        "--dagster-port",
+        address.rpartition(":")[2],
+        "--ui-port",
+        str(free_port()),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as up:
         try:
             assert address in up.stdout.readline()
             write(lake.inbox / "dropped.csv", gemm_csv())
+            sweep_from_the_browser(page, up.stdout.readline().split()[-1])
             wait_for(
                 lambda: launchers() == {"cli", "ingest_team", "inbox"}, 300, "a tick and the sensor"
             )
             assert rows(
                 lake,
-                "select source, hardware from kernels.datasets where hardware <> 'h20' order by 1",
+                "select source, hardware from kernels.datasets where hardware in ('h100_sxm', 'h200_sxm') order by 1",
             ) == [
                 ("inbox/dropped.csv", "h200_sxm"),
                 ("team", "h100_sxm"),

@@ -27,15 +27,19 @@ class Limits:
     """By canonical hardware, over those of the release."""
 
 
-def best(connection: DuckDBPyConnection, limits: Limits) -> pl.DataFrame:
+def best(connection: DuckDBPyConnection, limits: Limits, key: str | None = None) -> pl.DataFrame:
     """The points that meet the limits, ranked within each comparability key and basis."""
-    return connection.sql(
-        "from serving.best_at(?::double, ?::double, ?::double, map(?::text[], ?::double[]))",
+    ranked: pl.DataFrame = connection.sql(
+        """
+        from serving.best_at(?::double, ?::double, ?::double, map(?::text[], ?::double[]))
+        where comparability_key = coalesce(?, comparability_key)
+        """,
         params=[
             *(limits.max_ttft_ms, limits.min_user_speed, limits.load),
-            *(list(limits.prices), list(limits.prices.values())),
+            *(list(limits.prices), list(limits.prices.values()), key),
         ],
     ).pl()
+    return ranked
 
 
 def usual_basis(points: pl.DataFrame) -> str:
@@ -88,7 +92,7 @@ def _shown(value: Any) -> str:
 
 def _run(connection: DuckDBPyConnection, run_id: str) -> dict[str, Any]:
     def rows(query: str) -> pl.DataFrame:
-        return connection.sql(f"{query} run_id = ?", params=[run_id]).pl()
+        return pl.DataFrame(connection.sql(f"{query} run_id = ?", params=[run_id]).pl())
 
     if (run := rows("from serving.runs where")).is_empty():
         raise PerflakeError(f"There is no run {run_id!r}. serving.runs has them under run_id.")

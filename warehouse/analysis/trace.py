@@ -6,10 +6,8 @@ import duckdb
 
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.store import raw
-from perflake.warehouse.store.connect import connect
 from perflake.warehouse.store.content import open_content
 from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import At
 
 _FILE = """
     select file_id, name, source, origin, licence, credit, sha256, supplied, supplied_by, status,
@@ -31,12 +29,11 @@ _LAST_ROW = "select max(last_row) from serving.runs where file_id = $file and so
 _MOST_LINES = 80
 
 
-def trace(lake: Lake, file: str, row: int, at: At = None) -> dict[str, Any]:
+def trace(lake: Lake, connection: duckdb.DuckDBPyConnection, file: str, row: int) -> dict[str, Any]:
     """`file` is a file_id, or a name that only one file has."""
-    with connect(lake, at) as connection:
-        about = _find(connection, file)
-        problems = connection.execute(_PROBLEMS, {"file": about["file_id"], "row": row}).fetchall()
-        [(last,)] = connection.execute(_LAST_ROW, {"file": about["file_id"], "row": row}).fetchall()
+    about = _find(connection, file)
+    problems = connection.execute(_PROBLEMS, {"file": about["file_id"], "row": row}).fetchall()
+    [(last,)] = connection.execute(_LAST_ROW, {"file": about["file_id"], "row": row}).fetchall()
     content = open_content(raw.read(lake, about["sha256"]))
     if not 1 <= row <= content.height:
         raise PerflakeError(f"{about['name']} has rows 1 to {content.height}, so no row {row}.")

@@ -111,7 +111,7 @@ def _draft(fields: dict[str, Any], line: int, text: str) -> Draft:
 def _server(info: Mapping[str, Any]) -> dict[str, Any]:
     """SGLang's own arguments, or behind a router those of each prefill and decode worker."""
     pools = [pool if isinstance(pool := info.get(k), list) else [] for k in ("prefill", "decode")]
-    servers = [one for pool in pools for one in pool if isinstance(one, dict)] or [info]
+    servers = [one for pool in pools for one in pool if isinstance(one, dict)] or [dict(info)]
     servers = [
         {**one, **inner} if isinstance(inner := one.get("server_args"), dict) else one
         for one in servers

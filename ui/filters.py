@@ -1,0 +1,79 @@
+"""Widgets whose values live in the URL, so that a view can be shared."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import streamlit as st
+
+Option = TypeVar("Option")
+
+
+def _in_url(name: str, value: Any) -> dict[str, Any]:
+    """The URL decides what the widget shows, and the widget writes to the URL."""
+    key = f"filter_{name}"
+    st.session_state[key] = value
+
+    def changed() -> None:
+        if (chosen := st.session_state[key]) is None:
+            st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = str(chosen)
+
+    return {"key": key, "on_change": changed}
+
+
+def choice(
+    label: str,
+    name: str,
+    options: Iterable[Option],
+    default: Option | None = None,
+    shown: Callable[[Option], str] = str,
+    help: str | None = None,
+    remember: bool = True,
+) -> Option:
+    """The default is written to the URL too, since a later release may have another.
+
+    Without `remember`, a default such as the newest sweep moves on with the lake.
+    """
+    by_word = {str(option): option for option in options}
+    word = next(w for w in (st.query_params.get(name), str(default), *by_word) if w in by_word)
+    if remember and st.query_params.get(name) != word:
+        st.query_params[name] = word
+    st.selectbox(
+        label, by_word, format_func=lambda w: shown(by_word[w]), help=help, **_in_url(name, word)
+    )
+    return by_word[word]
+
+
+def amount(
+    label: str,
+    name: str,
+    placeholder: str,
+    step: float,
+    help: str | None = None,
+    has_label: bool = True,
+) -> float | None:
+    """A number above zero, or None when the field is empty."""
+    value = None
+    with suppress(ValueError):
+        value = float(st.query_params.get(name, ""))
+    value = value if value and 0 < value < 1e12 else None
+    st.number_input(
+        label,
+        min_value=0.0,
+        value=None,
+        step=step,
+        format="%g",
+        placeholder=placeholder,
+        help=help,
+        label_visibility="visible" if has_label else "collapsed",
+        **_in_url(name, value),
+    )
+    return value
+
+
+def passage(label: str, name: str, default: str) -> str:
+    value = st.query_params.get(name, default)
+    st.text_area(label, height=170, max_chars=8000, **_in_url(name, value))
+    return value

@@ -1,0 +1,162 @@
+"""Two versions, frameworks, devices or dtypes, shape by shape."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from perflake.ui import charts, filters, names, release, source, tables, text
+from perflake.warehouse.analysis.compare import Comparison, Side, compare
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.boards import kernels, ratios
+from perflake.warehouse.boards.kernels import Table
+from perflake.warehouse.words import counted
+
+EACH = "each dtype"
+JUDGEMENT = ("verdict", "median_ratio", "ratio_low", "ratio_high", "shapes")
+
+
+def pick_side(
+    op: str, name: str, default: Target, place: DeltaGenerator
+) -> tuple[Target, list[str]]:
+    with place:
+        target = filters.choice(name.title(), name, held[op], default, shown=names.target)
+    return target, Table.of_target(snapshot, op, target).dtypes()
+
+
+def pick() -> tuple[str, Side, Side]:
+    """By default the last upgrade of the usual target, and without one its first two dtypes."""
+    places = st.columns([1.2, 2, 2, 1.1, 1.1])
+    with places[0]:
+        op = filters.choice("Op", "op", held, "gemm", shown=names.words)
+    defaults = kernels.usual_pair(held[op])
+    base, base_dtypes = pick_side(op, "base", defaults[0], places[1])
+    to, to_dtypes = pick_side(op, "to", defaults[1], places[2])
+    with places[3]:
+        options = [EACH] * (base != to or len(base_dtypes) < 2) + base_dtypes
+        base_dtype = filters.choice("Base dtype", "base_dtype", options)
+    if base_dtype == EACH or not to_dtypes:
+        return op, Side(base), Side(to)
+    with places[4]:
+        others = [dtype for dtype in to_dtypes if base != to or dtype != base_dtype]
+        to_dtype = filters.choice("To dtype", "to_dtype", others or to_dtypes)
+    return op, Side(base, base_dtype), Side(to, to_dtype)
+
+
+def dtype_of(found: Comparison, row: dict[str, Any]) -> str:
+    return "/".join(str(row[name]) for name in found.op.dtype_columns) or "all shapes"
+
+
+def summary(found: Comparison, base: Side, to: Side) -> str:
+    def outcome(row: dict[str, Any]) -> str:
+        word = {"same": "the same", "unclear": "not clearly different"}.get(
+            row["verdict"], row["verdict"]
+        )
+        where = "" if to.dtype else f" in {dtype_of(found, row)}"
+        return f"{word}{where} ({row['median_ratio']:.2f}× the time)"
+
+    first, second = (
+        f"{names.target(side.target)} {side.dtype or ''}".strip() for side in (base, to)
+    )
+    if base.target == to.target and to.dtype:
+        first, second = base.dtype or "", f"{to.dtype} on {names.target(to.target)}"
+    largest = sorted(found.verdicts, key=lambda row: -row["shapes"])[:4]
+    shapes = counted(sum(row["shapes"] for row in found.verdicts), "paired shape")
+    caution = " The timing methods may differ." * any(row["warning"] for row in largest)
+    return (
+        f"Against {first}, {second} is {', '.join(map(outcome, largest))}, over {shapes}.{caution}"
+    )
+
+
+def show_map(found: Comparison) -> None:
+    by_dtype = {dtype_of(found, row): row for row in found.verdicts}
+    sizes = [
+        c
+        for c in found.shape
+        if found.pairs[c].dtype.is_integer() and found.pairs[c].n_unique() > 1
+    ]
+    if len(sizes) < 2:
+        return
+    st.header("Ratio by shape")
+    places = st.columns([1, 1, 1, 2])
+    with places[0]:
+        worst = max(by_dtype, key=lambda dtype: by_dtype[dtype]["median_ratio"])
+        row = by_dtype[filters.choice("Dtype", "dtype", by_dtype, worst)]
+    with places[1]:
+        across = filters.choice("Across", "across", sizes, found.op.axis, shown=names.column)
+    with places[2]:
+        down = filters.choice("Down", "down", [c for c in sizes if c != across], shown=names.column)
+    pairs = found.pairs.filter(
+        True, *(pl.col(c).eq_missing(row[c]) for c in found.op.dtype_columns)
+    )
+    scale = alt.Scale(
+        type="log",
+        domain=[0.25, 1, 4],
+        range=["#2166AC", "#F7F7F7", "#B2182B"],
+        clamp=True,
+        interpolate="lab",
+    )
+    legend = alt.Legend(values=[0.25, 0.5, 1, 2, 4], format="~f", gradientLength=300)
+    colour = alt.Color(
+        "ratio:Q",
+        scale=scale,
+        legend=legend,
+        title="Time over the base's: blue is faster, red is slower",
+    )
+    cells = ratios.ratio_map(snapshot, pairs, across, down)
+    charts.draw(
+        charts.heat_map(cells, across, down, colour, ("ratio", "shapes")),
+        "ratios",
+        400,
+        has_source=False,
+    )
+    text.note("Each cell is the median over the other sizes.")
+
+
+def show_worst(found: Comparison) -> None:
+    st.header("Worst shapes")
+    worst = pl.DataFrame(found.worst(5), schema=found.pairs.schema).sort("ratio", descending=True)
+    if row := tables.show(worst, "worst_shapes", selectable=True):
+        for measured in (found.base, found.to):
+            shape = {name: row[name] for name in (*found.op.dtype_columns, *found.shape)}
+            source.show(Table(snapshot, measured.pieces).row(shape | dict(measured.dtypes)))
+    else:
+        text.note("Tick a row to see the source of both timings.")
+
+
+snapshot, answer = release.current(), text.answer_box()
+if not (held := kernels.targets_of(snapshot)):
+    text.empty(answer, "This release has no kernel tables to compare. Ingest some, or run a sweep.")
+op, base, to = pick()
+comparison = compare(snapshot.lake, snapshot.holdings, op, base, to)
+if base == to:
+    answer.text("Choose two different targets or dtypes.")
+elif not comparison.verdicts:
+    answer.text("These two have no shape in common. Try another target, or name a dtype for each.")
+else:
+    answer.text(summary(comparison, base, to))
+    dtypes = comparison.op.dtype_columns
+    st.header("Verdicts")
+    text.note("A ratio is the time over the base's, with its 95% interval. Within 5% is the same.")
+    tables.show(
+        pl.DataFrame(comparison.verdicts), "verdicts", (*dtypes, *JUDGEMENT, "only_base", "only_to")
+    )
+    for warning in comparison.warnings():
+        text.note(warning)
+    show_map(comparison)
+    st.header("Crossovers")
+    if regions := comparison.regions():
+        text.note("Where the verdict is not that of the whole dtype.")
+        tables.show(pl.DataFrame(regions), "crossovers", (*dtypes, "region", *JUDGEMENT))
+    else:
+        text.note("None: the verdicts hold across all sizes.")
+    show_worst(comparison)
+
+st.header("Regressions found on ingestion")
+if (found := ratios.regressions(snapshot)).height:
+    columns = ("op", "hardware", "framework", "base_version", "framework_version", "dtype")
+    tables.show(found, "regressions", (*columns, "median_ratio", "shapes", "warning"))
+else:
+    text.note("None. Each new framework version is compared with the one before it.")

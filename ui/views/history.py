@@ -1,0 +1,76 @@
+"""Releases, the difference between any two, and what derives from what."""
+
+import json
+from collections import Counter
+
+import polars as pl
+import streamlit as st
+
+from perflake.ui import filters, release, tables, text
+from perflake.warehouse.analysis import diff
+from perflake.warehouse.boards import overview
+from perflake.warehouse.store import releases
+
+LOOK = """
+    graph [rankdir=LR, nodesep=0.12, ranksep=0.7]
+    node [shape=box, style="rounded,filled", fillcolor="#EAF3F9", color="#0B5C8A"]
+    node [fontname="sans-serif", fontsize=11, height=0.3, margin="0.15,0.03"]
+    edge [color="#7A8794", arrowsize=0.6]
+"""
+
+snapshot, answer = release.current(), text.answer_box()
+if (log := overview.releases(snapshot)).is_empty():
+    text.empty(answer, "There is no release yet. Each ingest that changes something makes one.")
+
+
+def label(number: int) -> str:
+    return f"Release {number}" if number else "The empty lake"
+
+
+kept = log.filter(~pl.col("expired"))["release"].to_list()
+first, second, _ = st.columns([1, 1, 3])
+with second:
+    later = filters.choice("To", "to", kept, shown=label, remember=False)
+with first:
+    others = [number for number in (*kept, 0) if number != later]
+    earlier = filters.choice(
+        "From", "from", others, max(n for n in others if n < later), shown=label, remember=False
+    )
+before, after = (releases.load(snapshot.lake, number) for number in (earlier, later))
+changes = diff.diff(snapshot.lake, before, after)
+
+counts = Counter(change["change"] for change in changes)
+what = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "none changed"
+answer.text(
+    f"From {label(earlier).lower()} to release {later}, "
+    f"of the kernel datasets and serving files: {what}."
+)
+if changes:
+    rows = pl.DataFrame(changes, infer_schema_length=None)
+    columns = (
+        "change",
+        "op",
+        "hardware",
+        "framework",
+        "framework_version",
+        "rows_before",
+        "rows_after",
+        "name",
+        "note",
+    )
+    chosen = tables.show(rows, "changes", columns, selectable=True)
+    if chosen and chosen["kind"] == "dataset":
+        st.header("Its changed shapes")
+        if (shapes := diff.diff_dataset(snapshot.lake, before, after, chosen["id"])).height:
+            tables.show(shapes, "changed_shapes")
+        else:
+            text.note("No latency changed.")
+    else:
+        text.note("Tick a dataset to see its changed shapes.")
+
+st.header("Releases")
+tables.show(log, "releases", ("release", "created_at", "message", "tags", "expired"))
+
+st.header("Lineage")
+edges = (f"{json.dumps(a)} -> {json.dumps(b)}" for a, b in overview.lineage(snapshot).rows())
+st.graphviz_chart("\n".join(["digraph {", LOOK, *edges, "}"]), width="content")

@@ -1,0 +1,94 @@
+"""What the lake holds, how its sources are doing, and what changed lately."""
+
+import altair as alt
+import polars as pl
+import streamlit as st
+
+from perflake.ui import charts, release, tables, text
+from perflake.warehouse import settings
+from perflake.warehouse.boards import overview
+from perflake.warehouse.words import counted
+
+MOST_DEVICES = 12
+
+
+def coverage_map(cells: pl.DataFrame, kind: str) -> None:
+    if cells.is_empty():
+        text.note("None yet.")
+        return
+    cells = cells.with_columns(tables.named(cells["hardware"]), tables.named(cells["framework"]))
+    is_dark = pl.col("held").log1p() > 0.6 * pl.col("held").max().log1p()
+    across = alt.Axis(orient="top", labelAngle=0, title=None, labelOverlap=False, labelFontSize=11)
+    grid = alt.Chart(cells.with_columns(is_dark=is_dark)).encode(
+        x=alt.X("framework:N", axis=across, sort=None),
+        y=alt.Y("hardware:N", sort=None, title=None, axis=alt.Axis(labelOverlap=False)),
+        tooltip=charts.tooltips(cells, ("hardware", "framework", "held")),
+    )
+    shade = alt.Color(
+        "held:Q",
+        scale=alt.Scale(
+            type="symlog", domainMin=0, range=["#EAF3F9", "#0B5C8A"], interpolate="lab"
+        ),
+        legend=None,
+    )
+    ink = alt.when("datum.is_dark").then(alt.value("white")).otherwise(alt.value(charts.INK))
+    chart = grid.mark_rect(stroke="white", strokeWidth=2).encode(color=shade)
+    chart += grid.mark_text().encode(text=alt.Text("held:Q", format=",d"), color=ink)
+    charts.draw(chart, kind, 50 + 27 * cells["hardware"].n_unique(), has_source=False)
+    if (others := cells["devices"][0] - MOST_DEVICES) > 0:
+        text.note(f"And {counted(others, 'device')} with fewer.")
+
+
+snapshot, answer = release.current(), text.answer_box()
+held = overview.totals(snapshot)
+sources = overview.sources(snapshot, settings.load(snapshot.lake).sources)
+ailing = sources.filter(~pl.col("is_healthy")).height
+if not snapshot.release.number and not ailing:
+    text.empty(answer, "The lake is empty. Load the bundled sources, or name files of your own.")
+
+answer.text(
+    f"Release {snapshot.release.number} holds {counted(held['timings'], 'kernel timing')} and "
+    f"{counted(held['runs'], 'serving run')} on {counted(held['devices'], 'device')}. "
+    + (
+        f"Of {counted(sources.height, 'source')}, {ailing} need{'s' * (ailing == 1)} attention."
+        if ailing
+        else "Every source is healthy."
+    )
+)
+figures = {
+    "Kernel datasets": "datasets",
+    "Models served": "models",
+    "Regressions found": "regressions",
+    "Errors flagged": "errors",
+    "Rows quarantined": "quarantined",
+    "Claims to review": "claims",
+}
+for place, (label, key) in zip(st.columns(len(figures)), figures.items(), strict=True):
+    place.metric(label, f"{held[key]:,}", border=True)
+
+coverage = overview.coverage(snapshot, MOST_DEVICES)
+titles = {"kernels": "Kernel timings", "serving": "Serving runs"}
+for place, (kind, title) in zip(st.columns(2, gap="large"), titles.items(), strict=True):
+    with place:
+        st.header(f"{title} by device and framework")
+        coverage_map(coverage.filter(kind=kind), kind)
+
+st.header("Sources")
+text.note("Health is as of now. Files and rows are those of this release.")
+if sources.height:
+    columns = (
+        "source",
+        "health",
+        "fetched_at",
+        "files",
+        "rows_loaded",
+        "rows_quarantined",
+        "error",
+    )
+    tables.show(sources, "sources", columns)
+
+if snapshot.release.number:
+    st.header("What changed lately")
+    tables.show(
+        overview.releases(snapshot, 5), "releases", ("release", "created_at", "message", "tags")
+    )

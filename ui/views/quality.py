@@ -1,0 +1,150 @@
+"""What is suspicious, what was kept out, and what waits for a person."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+import streamlit as st
+
+from perflake.ui import charts, filters, names, release, source, tables, text
+from perflake.warehouse.boards import overview, quality
+from perflake.warehouse.words import counted
+
+
+def show_among_neighbours(finding: dict[str, Any]) -> None:
+    place = (finding["dataset_id"], finding["file_id"], finding["source_row"])
+    if None in place or not (found := quality.neighbours(snapshot, *place)):
+        return
+    table, rows = found
+    axis, rows = table.axis or "", charts.with_flags_as_text(rows)
+    rows = rows.select(
+        axis,
+        "latency_ms",
+        "flags",
+        "file_id",
+        "source_row",
+        *table.line_columns,
+        *table.shape_columns,
+    )
+    its = rows.filter(source_row=finding["source_row"])
+    at = {
+        "x": alt.X(**charts.log_axis(rows[axis])),
+        "y": alt.Y(**charts.log_axis(rows["latency_ms"])),
+    }
+    colour = charts.device_colour(table.target.hardware)
+    medians = rows.group_by(axis).agg(pl.col("latency_ms").median())
+    dots = alt.Chart(rows).mark_circle(size=45, opacity=1, color=colour)
+    chart = alt.layer(
+        alt.Chart(medians).mark_line(color=colour, strokeWidth=1.5).encode(**at),
+        charts.flag_marks(its, **at),
+        charts.traceable(
+            dots.encode(
+                tooltip=charts.tooltips(rows, (axis, "latency_ms", "flags", "source_row")), **at
+            )
+        ),
+    )
+    clicked = charts.draw(chart, f"neighbours_{finding['source_row']}", 300)
+    series = its.select(*table.line_columns, *table.shape_columns).row(0, named=True)
+    text.note(
+        "The ringed timing among its series: "
+        + ", ".join(f"{k} = {v}" for k, v in series.items() if v is not None)
+    )
+    source.show(clicked)
+
+
+def show_findings(summary: pl.DataFrame) -> None:
+    st.header("Findings")
+    totals = summary.group_by("check", "severity", maintain_order=True).agg(
+        pl.col("findings").sum()
+    )
+    kinds = {
+        f"{check}:{severity}": (check, severity, count) for check, severity, count in totals.rows()
+    }
+    first, second = st.columns([1, 1.5])
+    with first:
+        kind = filters.choice(
+            "Check",
+            "check",
+            kinds,
+            "spike:warning",
+            shown=lambda k: f"{names.words(kinds[k][0])} · {kinds[k][1]} · {kinds[k][2]:,}",
+        )
+    check, severity, _ = kinds[kind]
+    subjects = {
+        row["subject"]: row for row in summary.filter(check=check, severity=severity).to_dicts()
+    }
+
+    def described(subject: str) -> str:
+        row = subjects[subject]
+        dataset = (
+            f"{names.words(row['op'])} · {names.device(row['hardware'])} · " if row["op"] else ""
+        )
+        return f"{dataset}{row['part']} · {counted(row['findings'], 'finding')}"
+
+    with second:
+        subject = filters.choice("Dataset or file", "of", subjects, shown=described)
+    findings = quality.findings(snapshot, subject, check, severity)
+    drawing = st.container()
+    chosen = tables.show(findings, "findings", ("source_row", "explanation"), selectable=True)
+    chosen = chosen or findings.row(0, named=True)
+    with drawing:
+        show_among_neighbours(chosen)
+    source.show(chosen)
+
+    st.header("Findings by dataset")
+    tables.show(
+        summary,
+        "findings_by_dataset",
+        ("severity", "check", "op", "hardware", "part", "findings", "share_of_rows"),
+    )
+
+
+snapshot, answer = release.current(), text.answer_box()
+held, expectations = overview.totals(snapshot), quality.expectations(snapshot)
+if not snapshot.release.number and expectations.is_empty():
+    text.empty(
+        answer, "Nothing has been checked yet. Every ingest checks its rows and its release."
+    )
+failed = expectations.filter(~pl.col("success"))
+answer.text(
+    f"Among {counted(held['timings'] + held['runs'], 'timing')} and runs, the checks found "
+    f"{counted(held['errors'], 'error')}, which analyses leave out, and "
+    f"{counted(held['warnings'], 'warning')}. "
+    f"Quarantined: {counted(held['quarantined'], 'row')}. "
+    f"Waiting for review: {counted(held['claims'], 'claim')}."
+    + " A later candidate release was rejected."
+    * bool(failed["release"].null_count())
+)
+if (summary := quality.summary(snapshot)).height:
+    show_findings(summary)
+
+st.header("Quarantine")
+if (quarantine := quality.quarantine(snapshot)).height:
+    tables.show(
+        quarantine, "quarantine", ("file_name", "source_row", "check", "explanation", "raw_row")
+    )
+else:
+    text.note("Empty: every row was valid.")
+
+st.header("Release expectations")
+if expectations.height:
+    text.note(
+        f"{expectations.height - failed.height} of {expectations.height} held. "
+        "One without a release is of a rejected candidate."
+    )
+    tables.show(
+        expectations,
+        "expectations",
+        ("release", "expectation", "success", "blocking", "explanation"),
+    )
+
+st.header("Claims that wait for review")
+if (claims := quality.claims(snapshot)).height:
+    text.note(
+        "Read from prose or unclear tables. None is a result until perflake review accepts it."
+    )
+    tables.show(
+        claims, "claims", ("metric", "stat", "value", "unit", "quote", "file_name", "claim_id")
+    )
+else:
+    text.note("None.")

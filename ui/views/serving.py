@@ -1,0 +1,222 @@
+"""The trade between speed and throughput, the best options within limits, and their cost."""
+
+from dataclasses import replace
+
+import altair as alt
+import polars as pl
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from perflake.ui import charts, filters, names, release, tables, text
+from perflake.warehouse.analysis.serving import Limits, usual_basis
+from perflake.warehouse.boards import serving
+from perflake.warehouse.catalog.serving_views import BASES
+from perflake.warehouse.words import counted
+
+OPTION_COLUMNS = (
+    *("rank", "hardware", "gpu_count", "framework", "precision", "speculation", "concurrency"),
+    *("ttft_ms", "user_speed", "output_throughput_per_gpu", "usd_per_million_output_tokens"),
+    *("gpus_needed", "usd_per_hour", "throughput_from", "framework_version", "variant", "flags"),
+)
+DERIVED = {
+    "request rate": "Its throughput is derived from its request rate.",
+    "latencies": "Its throughput is derived from its latencies.",
+}
+
+
+def pick(points: pl.DataFrame) -> tuple[pl.DataFrame, list[DeltaGenerator]]:
+    """The points of one key and basis; by default those with the fullest chart."""
+    places = st.columns([1.5, 1.7, 1, 1.1, 1.1, 1.2])
+    for place, (label, name, column) in zip(
+        places,
+        (
+            ("Model", "model", "model_family"),
+            ("Workload (tokens)", "workload", "comparability_key"),
+        ),
+        strict=False,
+    ):
+        drawn = points.group_by(column).agg(pl.col("is_drawn").sum()).sort(column)
+        fullest = drawn.sort("is_drawn", descending=True, maintain_order=True)[column][0]
+        with place:
+            chosen = filters.choice(
+                label,
+                name,
+                drawn[column],
+                fullest,
+                shown=names.model if name == "model" else workload_of,
+            )
+        points = points.filter(pl.col(column) == chosen)
+    with places[2]:
+        basis = filters.choice(
+            "Latency statistic",
+            "basis",
+            [basis for basis in BASES if basis in points["basis"]],
+            usual_basis(points),
+            help="Runs are ranked only against runs that report the same statistic.",
+        )
+    return points.filter(basis=basis), places[3:]
+
+
+def workload_of(key: str) -> str:
+    return key.split(" | ", 1)[-1].removesuffix(" | whole requests").replace(" | ", ", ")
+
+
+def ask_limits(places: list[DeltaGenerator]) -> Limits:
+    with places[0]:
+        ttft = filters.amount("TTFT at most (ms)", "max_ttft_ms", "any", 100.0)
+    with places[1]:
+        speed = filters.amount("Speed at least (tok/s)", "min_speed", "any", 5.0)
+    with places[2]:
+        load = filters.amount("Load (output tok/s)", "load", "none", 1000.0, "To size a fleet for.")
+    return Limits(ttft, speed, load)
+
+
+def ask_prices(points: pl.DataFrame) -> dict[str, float]:
+    st.markdown("**USD per GPU-hour**")
+    prices: dict[str, float] = {}
+    rankable = points.drop_nulls(["hardware", "output_throughput_per_gpu"])
+    for hardware, usual in (
+        rankable.select("hardware", "usd_per_gpu_hour").unique().sort("hardware").rows()
+    ):
+        label, field = st.columns([1, 1.1], vertical_alignment="center", gap="xsmall")
+        label.text(names.device(hardware))
+        with field:
+            price = filters.amount(
+                "Price", f"usd_{hardware}", f"{usual or 'no price'}", 0.25, has_label=False
+            )
+        prices |= {hardware: price} if price else {}
+    return prices
+
+
+def pareto(points: pl.DataFrame, options: pl.DataFrame, limits: Limits) -> Any:
+    rows = charts.with_flags_as_text(points).with_columns(
+        tables.named(points["framework"]),
+        device=pl.Series(map(names.device, points["hardware"])),
+        qualifies=pl.col("run_id").is_in(options["run_id"].implode()),
+        is_best=pl.col("run_id").is_in(options["run_id"].head(1).implode()),
+    )
+    tips = ("device", *OPTION_COLUMNS[2:10], "variant", "throughput_from", "repeats", "flags")
+    rows = rows.select(
+        *tips, "qualifies", "is_best", "on_hardware_frontier", "file_id", "source_row"
+    )
+    x = alt.X("user_speed:Q", title=names.column("user_speed"), axis=alt.Axis(tickCount=8))
+    y = alt.Y(**charts.log_axis(rows["output_throughput_per_gpu"]))
+    look, base = charts.by_device(points["hardware"]), alt.Chart(rows)
+    opacity = (
+        alt.when("!datum.qualifies")
+        .then(alt.value(0.12))
+        .when("datum.on_hardware_frontier")
+        .then(alt.value(1))
+        .otherwise(alt.value(0.4))
+    )
+    dots = base.mark_point(filled=True, size=60).encode(
+        x, y, opacity=opacity, tooltip=charts.tooltips(rows, tips), **look
+    )
+    layers = [
+        base.transform_filter("datum.on_hardware_frontier")
+        .mark_line(strokeWidth=1.6)
+        .encode(x, y, color=look["color"].legend(None)),
+        base.transform_filter("datum.is_best")
+        .mark_point(size=320, color=charts.INK, strokeWidth=1.5)
+        .encode(x, y),
+        charts.traceable(dots),
+    ]
+    if limits.min_user_speed:
+        limit = alt.Chart(pl.DataFrame({"user_speed": [limits.min_user_speed]}))
+        layers.insert(0, limit.mark_rule(strokeDash=[4, 4], color=charts.MUTED).encode(x))
+    return alt.layer(*layers).resolve_scale(color="independent", shape="independent")
+
+
+def verdict(points: pl.DataFrame, options: pl.DataFrame) -> str:
+    subject = f"{names.model(points['model_family'][0])} at {points['workload'][0]}"
+    if not points["output_throughput_per_gpu"].count():
+        return (
+            f"No run of {subject} states both a throughput and its GPU count, so none can be "
+            "ranked. You can supply gpu_count when you ingest."
+        )
+    if options.is_empty():
+        measured = counted(points.height, "measured set-up")
+        return f"None of the {measured} of {subject} meets these limits."
+    best = options.row(0, named=True)
+    cost, speed = best["usd_per_million_output_tokens"], best["user_speed"]
+    machine = f"{best['gpu_count']} × " * bool(best["gpu_count"]) + names.device(best["hardware"])
+    stack = ", ".join(
+        filter(None, (best["framework"] and names.framework(best["framework"]), best["precision"]))
+    )
+    facts = (
+        cost and f"${cost:,.{2 if cost >= 0.1 else 3}f} per million output tokens",
+        f"{names.number(best['output_throughput_per_gpu'])} tok/s per GPU",
+        speed and f"{names.number(speed)} tok/s per user",
+        best["gpus_needed"] and f"{counted(best['gpus_needed'], 'GPU')} for your load",
+    )
+    return (
+        f"For {subject}, the {'cheapest priced' if cost else 'most productive'} measured set-up is "
+        f"{machine}{f' ({stack})' * bool(stack)}: {', '.join(filter(None, facts))}. "
+        + DERIVED.get(best["throughput_from"], "")
+    )
+
+
+def show_ranking(points: pl.DataFrame, answer: DeltaGenerator) -> None:
+    points, places = pick(points)
+    limits = ask_limits(places)
+    chart, side = st.columns([4, 1.1], gap="medium")
+    with side:
+        limits = replace(limits, prices=ask_prices(points))
+    options = serving.options(snapshot, points["comparability_key"][0], points["basis"][0], limits)
+    answer.text(verdict(points, options))
+    if (drawn := points.filter("is_drawn")).height:
+        with chart:
+            charts.draw_with_source(pareto(drawn, options, limits), "pareto", 430)
+            left_out = f" {points.height - drawn.height} lack a GPU count or a speed."
+            text.note(
+                "Up and right is better. Lines are each device's frontier, and the ring is the best "
+                "option. Click a point for its source." + left_out * (points.height > drawn.height)
+            )
+    if options.height:
+        st.header("Best measured options")
+        text.note(
+            "Cheapest first; those without a price follow by output per GPU. Costs assume that "
+            "the GPUs stay as busy as in the benchmark."
+        )
+        tables.show(options, "options", OPTION_COLUMNS)
+    if (unranked := points.filter(pl.col("output_throughput_per_gpu").is_null())).height:
+        st.header("Same workload, but no output per GPU")
+        tables.show(
+            unranked,
+            "unranked",
+            [c for c in (*OPTION_COLUMNS, "output_throughput") if c in unranked.columns],
+        )
+
+
+snapshot, answer = release.current(), text.answer_box()
+all_points, apart = serving.points(snapshot), serving.apart(snapshot)
+if all_points.height:
+    show_ranking(all_points, answer)
+elif apart.height:
+    answer.text(
+        f"None of the {counted(apart.height, 'serving run')} can be ranked. "
+        "Each is below, with the reason."
+    )
+else:
+    text.empty(
+        answer,
+        "This release has no serving runs. Ingest a folder of benchmark results.",
+        "perflake ingest results/",
+    )
+
+if apart.height:
+    st.header("Not comparable")
+    text.note(
+        "These runs are in no ranking above, and must not be ranked against each other either."
+    )
+    with st.columns(3)[0]:
+        family = filters.choice(
+            "Of model",
+            "apart",
+            ["all", *apart["model_family"].drop_nulls().unique(maintain_order=True)],
+            shown=names.model,
+        )
+    rows = apart if family == "all" else apart.filter(model_family=family)
+    tables.show(
+        rows, "not_comparable", ("model", "hardware", "figures", "conditions", "reason", "caveats")
+    )

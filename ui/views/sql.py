@@ -1,0 +1,71 @@
+"""Your own questions, read-only."""
+
+import streamlit as st
+
+from perflake.ui import filters, release, tables, text
+from perflake.warehouse.boards import guarded, overview
+from perflake.warehouse.boards.examples import EXAMPLES
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.words import counted
+
+LIMITS = guarded.Limits()
+
+
+@st.cache_data(max_entries=4, ttl=60, show_spinner="Running…")
+def run(root: str, number: int, query: str) -> guarded.Result:
+    """Kept for a moment, so that ticking a row does not run the query again."""
+    return guarded.run(snapshot.lake, number, query, LIMITS)
+
+
+def take_example() -> None:
+    if chosen := st.session_state["example"]:
+        st.query_params["q"], st.session_state["example"] = EXAMPLES[chosen], None
+
+
+snapshot, answer = release.current(), text.answer_box()
+editor, browser = st.columns([3, 2], gap="large")
+with editor:
+    st.selectbox(
+        "Examples",
+        EXAMPLES,
+        None,
+        placeholder="Start from an example",
+        key="example",
+        on_change=take_example,
+    )
+    query = filters.passage("Query", "q", next(iter(EXAMPLES.values())))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Run", type="primary", on_click=run.clear)
+        text.note(
+            f"Reads only. At most {LIMITS.rows:,} rows, "
+            f"{LIMITS.seconds:g} s and {LIMITS.memory_mb} MiB."
+        )
+with browser:
+    schema = overview.schema(snapshot)
+    relation = filters.choice(
+        "Schema", "relation", schema["relation"].unique(maintain_order=True), "serving.results"
+    )
+    columns = schema.filter(relation=relation)
+    st.dataframe(
+        columns.select("column", "type", "meaning"), hide_index=True, height=210, row_height=28
+    )
+    text.note(columns["about"][0])
+
+try:
+    rows, has_more = run(str(snapshot.lake.root), snapshot.release.number, query)
+except PerflakeError as error:
+    answer.text("The query did not run.")
+    text.problem(str(error))
+else:
+    more = (
+        f"more than {LIMITS.rows:,} rows; these are the first"
+        if has_more
+        else counted(rows.height, "row")
+    )
+    answer.text(
+        f"In release {snapshot.release.number}, the query gives {more}."
+        if snapshot.release.number
+        else "The lake is empty, so every table is. Run perflake ingest to fill it."
+    )
+    if rows.height:
+        tables.show(rows, "query", as_is=True)

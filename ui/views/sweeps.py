@@ -1,0 +1,113 @@
+"""Sweeps, their results, and what is worth measuring next."""
+
+import json
+import os
+from urllib.parse import urlencode
+
+import polars as pl
+import streamlit as st
+
+from perflake.ui import filters, names, release, tables, text
+from perflake.warehouse import settings
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.boards import sweeps
+from perflake.warehouse.words import counted
+
+JOB = "locations/perflake.pipelines.definitions/jobs/sweep"
+
+
+def launchpad(**config: str) -> str:
+    dagster = os.environ.get("PERFLAKE_DAGSTER_URL", "http://127.0.0.1:3000").rstrip("/")
+    lines = (f"      {key}: {json.dumps(value)}" for key, value in config.items())
+    yaml = "\n".join(["ops:", "  measure:", "    config:", *lines])
+    return f"{dagster}/{JOB}/playground/setup?{urlencode({'config': yaml})}"
+
+
+def show_doubts(doubts: pl.DataFrame) -> None:
+    datasets = {row["dataset_id"]: row for row in doubts.to_dicts()}
+
+    def described(dataset_id: str) -> str:
+        row = datasets[dataset_id]
+        target = Target(row["hardware"], row["framework"], row["framework_version"])
+        return f"{names.words(row['op'])} · {names.target(target)}"
+
+    places = st.columns([3, 1.3, 1.3, 2], vertical_alignment="bottom")
+    with places[0]:
+        row = datasets[filters.choice("Dataset", "dataset", datasets, shown=described)]
+    with places[1]:
+        plans = {"doubts": "Suspects and gaps", "suspects": "Suspects", "gaps": "Gaps"}
+        plan = filters.choice("Measure", "plan", plans, shown=plans.__getitem__)
+    alike = [
+        name
+        for name, runner in configured.runners.items()
+        if configured.catalog.canonical("hardware", runner.hardware or "") == row["hardware"]
+    ]
+    with places[2]:
+        runner = filters.choice("On runner", "runner", configured.runners, next(iter(alike), None))
+    link = launchpad(
+        op=row["op"],
+        runner=runner,
+        device=configured.runners[runner].device,
+        plan=plan,
+        of=row["dataset_id"],
+    )
+    places[3].link_button("Open in the Dagster Launchpad", link, type="primary", width="stretch")
+    if runner not in alike:
+        text.note(
+            f"perflake.toml does not give this runner's hardware as {row['hardware']}. "
+            "A timing from another device settles nothing."
+        )
+    tables.show(
+        doubts, "doubts", ("op", "hardware", "framework", "framework_version", "suspects", "gaps")
+    )
+
+
+snapshot, answer = release.current(), text.answer_box()
+configured = settings.load(snapshot.lake)
+status, doubts = sweeps.status(snapshot), sweeps.doubts(snapshot)
+
+last = "No sweep has run yet."
+if status.height:
+    newest = status.row(0, named=True)
+    last = (
+        f"The last sweep, of {names.words(newest['op'])} on {newest['runner']} "
+        f"({newest['device']}), is {newest['status']}: "
+        f"{newest['measured']:,} of {counted(newest['planned'], 'shape')} measured."
+    )
+suspects, gaps = (int(doubts[name].sum()) for name in ("suspects", "gaps"))
+worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
+answer.text(
+    f"{last} "
+    + (
+        f"Worth measuring: {worth}, in {counted(doubts.height, 'dataset')}."
+        if doubts.height
+        else "Nothing is in doubt."
+    )
+)
+
+if doubts.height:
+    st.header("Suspects and gaps")
+    show_doubts(doubts)
+
+st.header("Sweeps")
+if status.height:
+    columns = ("logged_at", "status", "op", "runner", "device", "plan", "planned", "measured")
+    tables.show(status, "sweeps", (*columns, "skipped", "failed", "pending", "seconds", "note"))
+    st.header("Results")
+    with st.columns(3)[0]:
+        sweep_id = filters.choice("Sweep", "sweep", status["sweep_id"], remember=False)
+    if (results := sweeps.results(snapshot, sweep_id)).height:
+        tables.show(
+            results,
+            "sweep_results",
+            ("shape", "device", "latency_ms", "original_ms", "spread", "note"),
+        )
+    else:
+        text.note("This release has none of its results. They are published when the sweep ends.")
+else:
+    text.note(
+        "A smoke sweep measures six small shapes on this machine's CPU, and needs only torch."
+    )
+st.link_button(
+    "Try a CPU smoke sweep", launchpad(op="gemm", runner="local", device="cpu", plan="smoke")
+)
