@@ -20,6 +20,7 @@ docs: .venv/.installed  ## write the data dictionary from the catalog
 
 benchmark: .venv/.installed-dev  ## downloads the public corpus; takes a few minutes
 	$(BIN)/python benchmarks/collector.py
+	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/corpus.py
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform

@@ -5,27 +5,20 @@ python benchmarks/corpus.py [WHEEL]
 Without a wheel, pip downloads the corpus. The exit status is 1 if a target is missed.
 """
 
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
+from harness import PERFLAKE, Result, main, run, seconds
 
 import perflake
-from perflake.assets.fetch.package import PIP_DOWNLOAD
 from perflake.warehouse import sql
 
-CORPUS = "aiconfigurator-core==0.12.0"
 CORPUS_ROWS = 12_586_413
 REPEATS = 3
-PERFLAKE = str(Path(sys.executable).with_name("perflake"))
 SMALL_FILE = "framework,version,device,gemm_dtype,m,n,k,latency\ntorch,{},H200,fp8,8,64,64,0.01\n"
 QUERIES = {
     "filter by target": "select count(*), avg(latency_ms) from {} "
@@ -35,28 +28,6 @@ QUERIES = {
     "group by target": "select hardware, framework, gemm_dtype, max(tflops) from {} group by all",
     "median by dtype": "select gemm_dtype, median(roofline_fraction) from {} group by all",
 }
-
-
-def run(*command: object) -> tuple[float, float]:
-    """Seconds, and peak memory in GiB."""
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen([*map(str, command)], stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - start, usage.ru_maxrss / 2 ** (
-        30 if sys.platform == "darwin" else 20
-    )
-
-
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def query_ms(connection: duckdb.DuckDBPyConnection, query: str) -> float:
@@ -78,9 +49,7 @@ def floor(wheel: Path, folder: Path) -> float:
     return seconds(lambda: duckdb.connect().execute(script), REPEATS)
 
 
-def measure(wheel: Path, folder: Path) -> list[tuple[str, str, float, float]]:
-    """What, the raw figures, the ratio, and its target."""
-
+def measure(wheel: Path, folder: Path) -> list[Result]:
     def ingest(lake: str, source: Path) -> tuple[float, float]:
         return run(PERFLAKE, "ingest", source, "--lake", folder / lake)
 
@@ -132,18 +101,5 @@ def measure(wheel: Path, folder: Path) -> list[tuple[str, str, float, float]]:
     return results
 
 
-def main() -> int:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if len(sys.argv) == 1:
-            run(*PIP_DOWNLOAD, "--dest", folder, CORPUS)
-        results = measure(Path(sys.argv[1]) if sys.argv[1:] else next(folder.glob("*.whl")), folder)
-    print("| measure | figures | result | target | met |\n| --- | --- | --- | --- | --- |")
-    for what, figures, ratio, target in results:
-        met = "yes" if ratio <= target else "no"
-        print(f"| {what} | {figures} | {ratio:.2f} | {target} | {met} |")
-    return any(ratio > target for _, _, ratio, target in results)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(measure))

@@ -115,7 +115,7 @@ def _identify(holdings: Holdings, id: str) -> dict[str, Any]:
                 if key in table.columns
             )
             # A run's other tellings have fingerprints of their own.
-            its_runs = runs.filter(pl.col(key) == id)["run_id"] if key in runs.columns else []
+            its_runs = runs.filter(pl.col(key) == id if key in runs.columns else False)["run_id"]
             copies = runs.filter(is_among("duplicate_of", its_runs))["fingerprint"]
             return {
                 "kind": kind,

@@ -4,6 +4,7 @@ import re
 import zipfile
 from dataclasses import dataclass
 from email.parser import HeaderParser
+from email.utils import parseaddr
 
 from packaging.utils import canonicalize_name
 
@@ -42,7 +43,7 @@ class Wheel:
             canonicalize_name(metadata["Name"]),
             metadata["Version"],
             licence and licence.splitlines()[0],
-            metadata["Author"] or (metadata["Author-email"] or "").partition(" <")[0] or None,
+            metadata["Author"] or parseaddr(metadata["Author-email"] or "")[0] or None,
             tuple(metadata.get_all("Requires-Dist", ())),
         )
 

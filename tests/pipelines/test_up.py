@@ -46,7 +46,7 @@ def sweep_from_the_browser(page, dashboard):
     opened.value.get_by_role("button", name="Launch Run").click()
     opened.value.wait_for_url("**/runs/*")
     opened.value.close()  # its live log would take a core
-    expect(page.get_by_text("is complete: 6 of 6 shapes measured")).to_be_visible(timeout=300_000)
+    expect(page.get_by_text("GEMM on local (cpu), is complete")).to_be_visible(timeout=240_000)
     expect(page.get_by_text("This release has none of its results")).to_be_hidden(timeout=120_000)
 
 

@@ -27,11 +27,10 @@ def pick_side(
 
 
 def pick() -> tuple[str, Side, Side]:
-    """By default the last upgrade of the usual target, and without one its first two dtypes."""
     places = st.columns([1.2, 2, 2, 1.1, 1.1])
     with places[0]:
         op = filters.choice("Op", "op", held, "gemm", shown=names.words)
-    defaults = kernels.usual_pair(held[op])
+    defaults = kernels.usual_pair(snapshot, op, held[op])
     base, base_dtypes = pick_side(op, "base", defaults[0], places[1])
     to, to_dtypes = pick_side(op, "to", defaults[1], places[2])
     with places[3]:

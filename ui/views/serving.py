@@ -1,6 +1,7 @@
 """The trade between speed and throughput, the best options within limits, and their cost."""
 
 from dataclasses import replace
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -169,8 +170,10 @@ def show_ranking(points: pl.DataFrame, answer: DeltaGenerator) -> None:
             charts.draw_with_source(pareto(drawn, options, limits), "pareto", 430)
             left_out = f" {points.height - drawn.height} lack a GPU count or a speed."
             text.note(
-                "Up and right is better. Lines are each device's frontier, and the ring is the best "
-                "option. Click a point for its source." + left_out * (points.height > drawn.height)
+                "Up and right is better. Lines are each device's frontier, and the ring is the "
+                "best option. Click a point for its source."
+                + left_out
+                * (points.height > drawn.height)
             )
     if options.height:
         st.header("Best measured options")

@@ -72,8 +72,10 @@ if status.height:
     last = (
         f"The last sweep, of {names.words(newest['op'])} on {newest['runner']} "
         f"({newest['device']}), is {newest['status']}: "
-        f"{newest['measured']:,} of {counted(newest['planned'], 'shape')} measured."
+        f"{newest['measured']:,} of {counted(newest['planned'], 'shape')} measured"
     )
+    others = (key for key in ("skipped", "failed") if newest[key])
+    last += "".join(f", {newest[key]:,} {key}" for key in others) + "."
 suspects, gaps = (int(doubts[name].sum()) for name in ("suspects", "gaps"))
 worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
 answer.text(

@@ -57,13 +57,14 @@ def usual_target(held: Collection[Target]) -> Target:
     )
 
 
-def usual_pair(held: Collection[Target]) -> tuple[Target, Target]:
-    """The usual target after its version before, or else twice."""
+def usual_pair(snapshot: Snapshot, op: str, held: Collection[Target]) -> tuple[Target, Target]:
+    """The usual target after its version before; else twice, for two dtypes; else after another."""
     to = usual_target(held)
-    earlier = [
-        t for t in held if t != to and (t.hardware, t.framework) == (to.hardware, to.framework)
-    ]
-    return usual_target(earlier or [to]), to
+    others = [target for target in held if target != to]
+    earlier = [t for t in others if (t.hardware, t.framework) == (to.hardware, to.framework)]
+    if not earlier and len(Table.of_target(snapshot, op, to).dtypes()) > 1:
+        return to, to
+    return usual_target(earlier or others or [to]), to
 
 
 @dataclass
