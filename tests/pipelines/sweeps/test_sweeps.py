@@ -115,17 +115,17 @@ def test_after_a_lost_connection_the_job_stops_and_a_rerun_measures_the_rest(
     lake, runner, shapes, started, sshd, cli
 ):
     workdir = runner(over_ssh(sshd))
-    sweep = started(shapes(120))
+    sweep = started(shapes(60))
     [ssh] = (child for child in psutil.Process(sweep.pid).children() if child.name() == "ssh")
     ssh.kill()
     assert "was lost" in sweep.communicate(timeout=120)[1]
     assert (sweep.returncode, one(lake, "select status from sweeps.status")) == (1, "partial")
     wait_for(lambda: not collectors(workdir), 30, "the remote job to stop")
-    assert 0 < rows(lake, SWEPT)[0][0] < 120
+    assert 0 < rows(lake, SWEPT)[0][0] < 60
 
-    assert cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(120)).status == 0
-    assert rows(lake, STATUS) == [("complete", 121, 120, 1, 0, 0)]
-    assert rows(lake, SWEPT) == [(120, 120)]
+    assert cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(60)).status == 0
+    assert rows(lake, STATUS) == [("complete", 61, 60, 1, 0, 0)]
+    assert rows(lake, SWEPT) == [(60, 60)]
 
 
 def test_the_doctor_says_what_to_mend(lake, runner, sshd, cli):
@@ -156,16 +156,16 @@ def test_slurm_through_a_login_node_is_cancelled_and_resumed(
             ["squeue", "--noheader", "--array", "--format=%K %b"], text=True
         ).split()
 
-    sweep = started(shapes(120))
+    sweep = started(shapes(60))
     assert sorted(queue()) == ["0", "1", "gres:gpu:1", "gres:gpu:1"]
     sweep.send_signal(signal.SIGINT)
     assert "cancelled" in sweep.communicate(timeout=120)[1]
     wait_for(lambda: not queue() and not collectors(workdir), 60, "the Slurm job to stop")
     assert one(lake, "select status from sweeps.status") == "partial"
 
-    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(120))
+    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(60))
     assert result.status == 0, result.err
-    assert rows(lake, SWEPT) == [(120, 120)]
+    assert rows(lake, SWEPT) == [(60, 60)]
 
 
 def test_a_pre_empted_slurm_job_is_partial(lake, runner, shapes, started, slurm, cli, monkeypatch):

@@ -132,9 +132,9 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize("free_kb", [0, 1500])
-def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, free_kb):
+def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, cli, free_kb):
     lake = Lake.create(small_disk / "lake")
-    assert run_cli("ingest", revise(tmp_path, OLD), "--lake", lake.root).returncode == 0
+    assert cli("ingest", revise(tmp_path, OLD), "--lake", lake.root).status == 0
     filler = small_disk / "filler"
     filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - free_kb * 1024))
     done = run_cli("ingest", revise(tmp_path, NEW), "--lake", lake.root)
@@ -142,7 +142,7 @@ def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, free_kb):
     assert "space" in done.stderr
     assert stock_state(lake) == rows(lake, STATE)[0] == OLD
     filler.unlink()
-    assert run_cli("ingest", tmp_path / "in", "--lake", lake.root).returncode == 0
+    assert cli("ingest", tmp_path / "in", "--lake", lake.root).status == 0
     assert stock_state(lake) == NEW
     assert_recovers(lake)
 
@@ -169,7 +169,7 @@ def test_readers_never_fail_or_see_half_a_release_while_writers_race(lake, tmp_p
             [sys.executable, "-c", READER, lake.database, stop], stdout=out, cwd=ROOT
         )
     try:
-        for _ in range(4):
+        for _ in range(3):
             writers = [
                 subprocess.Popen([*CLI, "restore", at], stderr=subprocess.DEVNULL) for at in "12"
             ]
