@@ -21,6 +21,7 @@ docs: .venv/.installed  ## write the data dictionary from the catalog
 benchmark: .venv/.installed-dev  ## downloads the public corpus; takes a few minutes
 	$(BIN)/python benchmarks/collector.py
 	$(BIN)/python benchmarks/dashboard.py
+	$(BIN)/python benchmarks/estimator.py
 	$(BIN)/python benchmarks/corpus.py
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform
@@ -37,5 +38,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,sweep]'
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable '.[dev,sweep]'
 	@touch $@ .venv/.installed

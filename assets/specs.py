@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
+from typing import Any
 
 import dagster as dg
 
@@ -19,7 +20,7 @@ ROW_COUNT = "dagster/row_count"
 
 _RELEASE = dg.AssetKey("release")
 _PARSED = dg.AssetKey("parsed_rows")
-_NOT_ASSETS = (*views.JOURNAL, views.LAKE, views.RELEASES, views.EDGES)
+_NOT_ASSETS = (*views.JOURNAL, *views.ESTIMATES, views.LAKE, views.RELEASES, views.EDGES)
 _ASSETS = {name: r for name, r in RELATIONS.items() if r not in _NOT_ASSETS}
 
 
@@ -92,6 +93,20 @@ def _spec(relation: Relation) -> dg.AssetSpec:
         },
         skippable=True,
     )
+
+
+def derived(relation: Relation, group: str, *upstream: str) -> dict[str, Any]:
+    """The arguments of `dg.asset` for a relation that no release writes."""
+    return {
+        "key": _key(relation.name),
+        "description": relation.description,
+        "deps": list(map(_key, upstream)),
+        "group_name": group,
+        "metadata": {
+            "dagster/table_name": relation.name,
+            "dagster/column_schema": _schema(relation),
+        },
+    }
 
 
 def materialised(

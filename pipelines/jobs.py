@@ -6,12 +6,15 @@ from typing import Any
 
 import dagster as dg
 
+from perflake.assets import estimates
 from perflake.assets.graph import Run
 from perflake.pipelines import notify
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.store.gc import collect
 
 SOURCE_TAG = "perflake/source"
+
+_ESTIMATES = dg.AssetSelection.groups(estimates.GROUP)
 
 
 @dg.failure_hook(required_resource_keys={"ingestion"})
@@ -25,8 +28,16 @@ def notify_failure(context: dg.HookContext) -> None:
 
 ingest = dg.define_asset_job(
     "ingest",
-    selection=dg.AssetSelection.assets("fetched_files").downstream(),
+    selection=dg.AssetSelection.assets("fetched_files").downstream() - _ESTIMATES,
     description="Fetch, read, validate and publish. Name the sources under fetched_files.",
+    hooks={notify_failure},
+)
+
+
+backtest = dg.define_asset_job(
+    "backtest",
+    selection=_ESTIMATES,
+    description="Test the estimates against what was measured. Only what is new is fitted.",
     hooks={notify_failure},
 )
 
@@ -73,7 +84,8 @@ def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
         if source.schedule
     ]
     cron = settings.retention.schedule
-    return [*ingests, *([_schedule("gc_schedule", cron, True, job=gc)] if cron else [])]
+    nightly = _schedule("backtest_schedule", "0 8 * * *", True, job=backtest)  # after the ingests
+    return [*ingests, nightly, *([_schedule("gc_schedule", cron, True, job=gc)] if cron else [])]
 
 
 def _schedule(name: str, cron: str, enabled: bool, **what: Any) -> dg.ScheduleDefinition:

@@ -54,6 +54,6 @@ def test_every_expectation_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / file if file else page).read_text()
+        text = (page.parent / file if file else page).read_text(errors="replace")
         headings = {h.lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", text)}
         assert not anchor or anchor in headings

@@ -55,6 +55,8 @@ def test_sources_get_schedules_and_freshness(lake):
     built = project.build(lake, settings.load(lake))
     assert {s.name: (s.cron_schedule, s.default_status.value) for s in built.schedules} == {
         "ingest_aiconfigurator": ("0 6 * * *", "STOPPED"),
+        "ingest_inferencex": ("0 6 * * *", "STOPPED"),
+        "backtest_schedule": ("0 8 * * *", "RUNNING"),
         "ingest_week_days": ("0 6 * * 1-5", "RUNNING"),
         "sweep_local": ("0 2 * * 6", "STOPPED"),
         "gc_schedule": ("0 3 * * 0", "RUNNING"),

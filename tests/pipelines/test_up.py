@@ -23,7 +23,7 @@ def started_for(lake):
         process
         for process in processes
         if (process.info["environ"] or {}).get("PERFLAKE_LAKE") == str(lake.root)
-        and process.pid != os.getpid()
+        and "PERFLAKE_TEST_UP" in process.info["environ"]
     ]
 
 
@@ -79,7 +79,10 @@ def test_a_tick_the_inbox_and_a_sweep_all_arrive_and_ctrl_c_leaves_nothing(
         "--ui-port",
         str(free_port()),
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as up:
+    marked = os.environ | {"PERFLAKE_TEST_UP": "1"}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True, env=marked
+    ) as up:
         try:
             assert address in up.stdout.readline()
             write(lake.inbox / "dropped.csv", gemm_csv())

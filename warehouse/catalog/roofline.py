@@ -64,3 +64,13 @@ def with_rates(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) ->
         )
         .with_columns(roofline_fraction=traffic_share if cost.flops is None else larger_share)
     )
+
+
+def floor_ms(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) -> pl.Series:
+    """What no kernel can beat: the highest credible peaks, with a full cache. 0 where unknown."""
+    rated = with_rates(rows.with_columns(latency_ms=1.0), cost, devices)
+    cached = 0 if cost.over_link else 1e6 * device_figure(devices, "cache_mb")
+    headroom = 1 if cost.over_link else device_figure(devices, "bandwidth_headroom")
+    compute = pl.col("tflops") / pl.col("_peak_tflops") / device_figure(devices, "compute_headroom")
+    traffic = (pl.col("_least_bytes") - cached) / pl.col("_peak_gb_s") / headroom / 1e6
+    return rated.select(pl.max_horizontal(compute, traffic, 0.0)).to_series()

@@ -6,7 +6,10 @@ A view's query is the file of its name in warehouse/sql/.
 from dataclasses import replace
 
 from perflake.warehouse.catalog import tables
+from perflake.warehouse.catalog.estimate_tables import BACKTEST_LOG, BACKTESTS
 from perflake.warehouse.catalog.relation import (
+    DAGSTER_RUN,
+    LOGGED_AT,
     OP,
     SOURCE,
     Column,
@@ -21,8 +24,7 @@ from perflake.warehouse.catalog.serving_views import PARETO, POINTS, RESULTS
 from perflake.warehouse.catalog.sweep_tables import SWEEP_ID
 
 _RELEASE = integer("release", "The release's number.")
-_DAGSTER_RUN = text("dagster_run_id", "The Dagster run behind it; NULL if there was none.")
-_ENTRY = (moment("logged_at", "When it happened."), _DAGSTER_RUN)
+_ENTRY = (LOGGED_AT, DAGSTER_RUN)
 
 RELEASES = Relation(
     "lineage.releases",
@@ -32,7 +34,7 @@ RELEASES = Relation(
         moment("created_at", "When it was published."),
         text("message", "What it changed."),
         Column("tags", "VARCHAR[]", "Its names."),
-        _DAGSTER_RUN,
+        DAGSTER_RUN,
         boolean("expired", "Whether gc has ended its retention, so that it cannot be opened."),
     ),
 )
@@ -153,5 +155,6 @@ SWEEP_STATUS = Relation(
     (SWEEP_LOG.name,),
 )
 
-JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG)
-VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS)
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG, BACKTEST_LOG)
+ESTIMATES = (BACKTESTS,)
+VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS, *ESTIMATES)

@@ -1,0 +1,62 @@
+"""The assets that say how far estimates can be trusted. Fitting is slow, so no ingest runs them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from perflake.assets import specs
+from perflake.assets.graph import Run
+from perflake.warehouse.analysis.targets import Target, speaking
+from perflake.warehouse.catalog.estimate_tables import BACKTEST_LOG, BACKTESTS
+from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.store import journal, releases
+from perflake.warehouse.store.connect import connect
+from perflake.warehouse.store.holdings import Holdings
+from perflake.warehouse.store.lake import Lake
+
+GROUP = "estimates"
+
+
+class BacktestConfig(dg.Config):
+    only: str = Field(default="", description="A part of `op hardware/framework/version` to match.")
+
+
+def new_backtests(lake: Lake, only: str = "") -> Iterator[list[dict[str, Any]]]:
+    """The journal's rows for each table that can be estimated and has not been tested as it is."""
+    from perflake.warehouse.estimates.estimator import Estimator
+    from perflake.warehouse.estimates.recipes import RECIPES
+
+    holdings = Holdings.of(lake, releases.newest(lake))
+    with connect(lake) as connection:
+        done = {
+            *connection.sql(
+                "select model, dataset_id, fingerprint from journal.backtests"
+            ).fetchall()
+        }
+    tables = speaking(holdings).select("op", *TARGET).unique().sort("op", *TARGET)
+    for op, *target in tables.rows():
+        if op in RECIPES and only in f"{op} {Target(*target)}":
+            estimator = Estimator.of(lake, holdings, op, Target(*target))
+            pieces = estimator.pieces.select("op", *TARGET, "dataset_id", "fingerprint").to_dicts()
+            due = [
+                p for p in pieces if (estimator.key, p["dataset_id"], p["fingerprint"]) not in done
+            ]
+            if due and (model := estimator.model):
+                scores = model.parameters.backtest
+                yield [
+                    piece | score | {"model": estimator.key} for piece in due for score in scores
+                ]
+
+
+@dg.asset(**specs.derived(BACKTESTS, GROUP, "kernels.datasets"))
+def backtests(
+    context: dg.AssetExecutionContext, config: BacktestConfig, ingestion: Run
+) -> dg.MaterializeResult[None]:
+    tested = 0
+    for rows in new_backtests(ingestion.lake, config.only):
+        journal.append(ingestion.lake, BACKTEST_LOG, rows, context.run_id)
+        context.log.info(" ".join(str(rows[0][key]) for key in ("op", *TARGET)))
+        tested += 1
+    return dg.MaterializeResult(metadata={"tables_tested": tested})
