@@ -18,7 +18,17 @@ from playwright.sync_api import Page, sync_playwright
 from perflake.pipelines import services
 from perflake.warehouse.store.lake import Lake
 
-PAGES = ("Serving", "Kernels", "Compare", "Quality", "History", "Sweeps", "SQL", "Overview")
+PAGES = (
+    "Serving",
+    "Kernels",
+    "Compare",
+    "Estimate",
+    "Quality",
+    "History",
+    "Sweeps",
+    "SQL",
+    "Overview",
+)
 ROUNDS = 5
 
 

@@ -95,7 +95,8 @@ def sparse_sweeps(estimators: dict[str, Estimator]) -> Iterator[Result]:
                 f"{one['latency_ms'].sum() / timings['latency_ms'].sum():.1%}" for one in choices
             )
             print(
-                f"| {op} | {count} ({percent}%) | {median:.2f}, {median_by_chance:.2f} | {mean:.2f}, {by_chance:.2f} | {cost} |"
+                f"| {op} | {count} ({percent}%) | {median:.2f}, {median_by_chance:.2f} | "
+                f"{mean:.2f}, {by_chance:.2f} | {cost} |"
             )
             if percent == 5:
                 yield f"{op}, a sparse plan of 5%: median error in %", "", median, 3

@@ -8,7 +8,17 @@ from perflake.ui import release, text
 from perflake.warehouse.errors import PerflakeError
 
 HERE = Path(__file__).parent
-PAGES = ("Overview", "Serving", "Kernels", "Compare", "Quality", "History", "Sweeps", "SQL")
+PAGES = (
+    "Overview",
+    "Serving",
+    "Kernels",
+    "Compare",
+    "Estimate",
+    "Quality",
+    "History",
+    "Sweeps",
+    "SQL",
+)
 
 page = st.navigation(
     [st.Page(f"views/{title.lower()}.py", title=title) for title in PAGES], position="top"

@@ -73,6 +73,13 @@ def amount(
     return value
 
 
+def size(label: str, name: str, default: int) -> int:
+    word = st.query_params.get(name, "")
+    value = int(word) if word.isdecimal() and len(word) < 13 else default
+    st.number_input(label, min_value=0, step=1, **_in_url(name, value))
+    return value
+
+
 def passage(label: str, name: str, default: str) -> str:
     value = st.query_params.get(name, default)
     st.text_area(label, height=170, max_chars=8000, **_in_url(name, value))

@@ -44,7 +44,14 @@ _COLUMNS = {
 _WORDS = {
     **{word: word.upper() for word in ("gemm", "mla", "kv", "tp", "ep", "dsa", "gdn", "mlp", "id")},
     **{word: word.upper() for word in ("nccl", "ttft", "tpot", "gpu", "bmm", "mhc", "mlx", "tgi")},
-    **{"moe": "MoE", "gpus": "GPUs", "num": "number of", "attn": "attention", "ms": "(ms)"},
+    **{
+        "moe": "MoE",
+        "gpus": "GPUs",
+        "num": "number of",
+        "attn": "attention",
+        "ms": "(ms)",
+        "pct": "(%)",
+    },
 }
 _FRAMEWORKS = {
     **{"vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM", "torch": "PyTorch"},

@@ -10,6 +10,7 @@ import typer
 import perflake
 from perflake.pipelines.cli import (
     compare,
+    estimate,
     history,
     ingest,
     query,
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (ingest, query, compare, serving, review, sweep, history, upkeep, up):
+for commands in (ingest, query, compare, estimate, serving, review, sweep, history, upkeep, up):
     app.add_typer(commands.app)
 
 

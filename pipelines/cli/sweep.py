@@ -40,7 +40,8 @@ def sweep(
     plan: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="grid (the default), smoke, dataset, suspects, gaps or doubts."
+            metavar="NAME",
+            help="grid (the default), smoke, dataset, sparse, model, suspects, gaps or doubts.",
         ),
     ] = None,
     of: Annotated[
@@ -52,6 +53,12 @@ def sweep(
     budget: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop after this long.")
     ] = None,
+    most_shapes: Annotated[
+        int | None, typer.Option(help="For a sparse plan. Default: a twentieth of the grid.")
+    ] = None,
+    target_error: Annotated[
+        float, typer.Option(metavar="PERCENT", help="A sparse plan stops at this median error.")
+    ] = 3,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="A shape that takes longer has hung.")
     ] = 120,
@@ -83,6 +90,8 @@ def sweep(
         "of": of,
         "budget_s": budget,
         "timeout_s": timeout,
+        "most_shapes": most_shapes,
+        "target_error_pct": target_error,
     }
     fields |= {
         "device": str(device or settings.runner(runner).device),

@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import pairwise
 
 import dagster as dg
 from filelock import FileLock, Timeout
@@ -40,7 +41,8 @@ def measure(context: dg.OpExecutionContext, config: Spec, ingestion: Run) -> Out
             return Outcome(has_results=False, problem=None)
         with FileLock(lake.locks / f"sweep-{key_of(config, plan)}", blocking=False):
             sweep = Sweep.for_plan(lake, config, plan)
-            problem = _attempt(context, config, ingestion, sweep)
+            attempt = _in_rounds if config.plan == "sparse" else _attempt
+            problem = attempt(context, config, ingestion, sweep)
     except Timeout:
         return Outcome(has_results=False, problem="This very sweep is running already.")
     except PerflakeError as error:
@@ -55,6 +57,31 @@ def measure(context: dg.OpExecutionContext, config: Spec, ingestion: Run) -> Out
 def _say(context: dg.OpExecutionContext, run: Ingestion, message: str) -> None:
     context.log.info(message)
     run.progress.warn(message)
+
+
+def _in_rounds(
+    context: dg.OpExecutionContext, spec: Spec, run: Ingestion, sweep: Sweep
+) -> str | None:
+    """The runner rests while a round is validated, since fitting would disturb a local one."""
+    from perflake.warehouse.estimates import recipes, sparse
+
+    start, recipe = time.monotonic(), recipes.RECIPES[spec.op]
+    for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
+        sweep.reach = reach
+        left = spec.budget_s and max(0.01, spec.budget_s - (time.monotonic() - start))
+        problem = _attempt(context, Spec(**spec.model_dump() | {"budget_s": left}), run, sweep)
+        if problem or sweep.counts()["pending"]:
+            return problem
+        earlier, latest = (
+            recipe.op.relation.frame(sweep.timings(*ends))
+            for ends in ((0, before), (before, reach))
+        )
+        if (error := sparse.validation_error_pct(recipe, earlier, latest)) is not None:
+            _say(context, run, f"The last round was foreseen with a median error of {error:.1f}%.")
+            if error <= spec.target_error_pct:
+                return None
+    _say(context, run, f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
+    return None
 
 
 def _attempt(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from perflake.warehouse.store.lake import Lake
 
 MOST_SHAPES = 200_000
 _SMOKE_SHAPES = 6
+_SPARSE_SHARE = 20
 # The default grids are a GPU's. A CPU gets the shapes that it finishes in about a second.
 _MOST_CPU_FLOPS = 2e10
 
@@ -71,21 +72,39 @@ def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()
 
     if spec.plan == "file":
         rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
-    elif spec.plan == "dataset":
+    elif spec.plan == "dataset" or (spec.plan == "sparse" and spec.of):
         rows = _of_dataset(lake, op, spec.of)
     else:
         rows = _grid(op, spec)
     distinct = rows.select(name for name in op.key if name in rows.columns).unique(
         maintain_order=True
     )
-    return Plan.of((op.shape_of(row), None) for row in distinct.iter_rows(named=True))
+    shapes = [op.shape_of(row) for row in distinct.iter_rows(named=True)]
+    return Plan.of(
+        (shape, None) for shape in (_few(op, spec, shapes) if spec.plan == "sparse" else shapes)
+    )
+
+
+def _few(op: Op, spec: Spec, shapes: list[Shape]) -> list[Shape]:
+    from perflake.warehouse.estimates import recipes, sparse
+
+    count = spec.most_shapes or max(3 * sparse.FIRST_ROUND, len(shapes) // _SPARSE_SHARE)
+    return sparse.in_order(recipes.RECIPES[op.name], pl.DataFrame(shapes), count).to_dicts()
+
+
+def _dense(name: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Half an octave apart, over the same range. Head counts must divide each other, and stay."""
+    if isinstance(values[0], str) or "heads" in name:
+        return values
+    between = (base * 2**power for base in (2, 3) for power in range(24))
+    return tuple(sorted({*values, *(size for size in between if min(values) < size < max(values))}))
 
 
 def _grid(op: Op, spec: Spec) -> pl.DataFrame:
     assert op.grid and op.cost and op.cost.flops is not None
+    axes = starmap(_dense, op.grid.items()) if spec.plan == "sparse" else op.grid.values()
     rows = op.relation.frame(
-        op.shape_of(dict(zip(op.grid, values, strict=True)))
-        for values in product(*op.grid.values())
+        op.shape_of(dict(zip(op.grid, values, strict=True))) for values in product(*axes)
     )
     if spec.plan == "smoke":
         return rows.sort(

@@ -17,11 +17,14 @@ class Spec(dg.Config):
         default="cpu",
         description="cpu runs anywhere, and is labelled as that CPU. cuda fails without a GPU.",
     )
-    plan: Literal["smoke", "grid", "file", "dataset", "suspects", "gaps", "doubts"] = Field(
-        default="smoke",
-        description="smoke: six small shapes. grid: the op's default grid. file: shapes_file. "
-        "dataset: the shapes of `of`. suspects: flagged rows and their neighbours. gaps: holes in "
-        "grids. doubts: both.",
+    plan: Literal["smoke", "grid", "file", "dataset", "sparse", "suspects", "gaps", "doubts"] = (
+        Field(
+            default="smoke",
+            description="smoke: six small shapes. grid: the op's default grid. file: shapes_file. "
+            "dataset: the shapes of `of`. suspects: flagged rows and their neighbours. gaps: holes in "
+            "grids. doubts: both. sparse: enough shapes of `of`, or of a dense grid, to estimate the "
+            "rest.",
+        )
     )
     shapes_file: str | None = Field(
         default=None, description="A table with the op's shape columns, on the warehouse's host."
@@ -33,6 +36,12 @@ class Spec(dg.Config):
     )
     budget_s: float | None = Field(
         default=None, gt=0, description="Measure for this many seconds. A rerun does the rest."
+    )
+    most_shapes: int | None = Field(
+        default=None, gt=0, le=20_000, description="For sparse. Default: a twentieth of the grid."
+    )
+    target_error_pct: float = Field(
+        default=3.0, ge=0, description="For sparse: stop once the median error is this low."
     )
     cold_cache: bool = Field(default=False, description="Flush the cache before each timed call.")
     sample_s: float = Field(default=1.0, gt=0, description="The longest that a shape is sampled.")

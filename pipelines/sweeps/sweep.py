@@ -32,6 +32,9 @@ def tried_causes(lake: Lake) -> set[str]:
 class Sweep:
     folder: Path
     plan: Plan
+    reach: int | None = None
+    """How many of the plan's shapes count so far. A sparse sweep goes on round by round."""
+    _latencies: dict[int, float] = field(default_factory=dict)
     _outcomes: dict[str, str] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
 
@@ -59,7 +62,9 @@ class Sweep:
 
     def missing(self) -> dict[str, Shape]:
         """A failure may have been the machine's, so that shape is still missing."""
-        numbered = ((str(index), shape) for index, shape in enumerate(self.plan.shapes))
+        numbered = (
+            (str(index), shape) for index, shape in enumerate(self.plan.shapes[: self.reach])
+        )
         return {i: shape for i, shape in numbered if self._outcomes.get(i, "failed") == "failed"}
 
     def add(self, record: Record) -> bool:
@@ -75,11 +80,19 @@ class Sweep:
         self._seen.add(record["record_id"])
         if self._outcomes.get(record["index"]) != "measured":
             self._outcomes[record["index"]] = record["status"]
+        if record["status"] == "measured":
+            self._latencies[int(record["index"])] = record["latency_ms"]
+
+    def timings(self, start: int, end: int) -> list[Shape]:
+        """The measured shapes of a stretch of the plan, each with its `latency_ms`."""
+        measured = (index for index in range(start, end) if index in self._latencies)
+        return [self.plan.shapes[i] | {"latency_ms": self._latencies[i]} for i in measured]
 
     def counts(self) -> dict[str, int]:
-        outcomes, planned = Counter(self._outcomes.values()), len(self.plan.shapes)
+        planned = len(self.plan.shapes[: self.reach])
+        outcomes = Counter(one for index, one in self._outcomes.items() if int(index) < planned)
         found = {status: outcomes[status] for status in ("measured", "skipped", "failed")}
-        return {"planned": planned, **found, "pending": planned - len(self._outcomes)}
+        return {"planned": planned, **found, "pending": planned - outcomes.total()}
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in self.counts().items())

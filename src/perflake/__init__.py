@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from datetime import date
 
     from duckdb import DuckDBPyConnection
+    from polars import DataFrame
 
 __version__ = "0.1.0"
-__all__ = ["__version__", "open"]
+__all__ = ["__version__", "estimate", "open"]
 
 # Both libraries report usage unless told otherwise, and read these when they are imported.
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -30,3 +31,26 @@ def open(
     from perflake.warehouse.store.lake import Lake
 
     return connect(Lake.open(lake), at)
+
+
+def estimate(
+    op: str,
+    on: str,
+    shapes: Any,
+    lake: str | os.PathLike[str] | None = None,
+    at: int | str | date | None = None,
+) -> DataFrame:
+    """Estimate each row of a Polars, pandas or Arrow frame on `hardware/framework[/version]`.
+
+    The result has the shape, `latency_ms`, `low_ms`, `high_ms`, `basis`, `reason` and `nearest`.
+    """
+    import polars
+
+    from perflake.warehouse.estimates.estimator import Estimator
+    from perflake.warehouse.store import releases
+    from perflake.warehouse.store.holdings import Holdings
+    from perflake.warehouse.store.lake import Lake
+
+    opened = Lake.open(lake)
+    holdings = Holdings.of(opened, releases.resolve(opened, at))
+    return Estimator.of(opened, holdings, op, on).estimate(polars.DataFrame(shapes))

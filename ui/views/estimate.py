@@ -80,13 +80,15 @@ elif row["basis"] == "measured":
 else:
     middle, low, high = (names.number(row[name]) for name in ("latency_ms", "low_ms", "high_ms"))
     answer.text(
-        f"Estimate, {row['basis']}: {subject} takes {middle} ms, and nine times in ten between {low} and {high} ms."
+        f"Estimate, {row['basis']}: {subject} takes {middle} ms, "
+        f"and nine times in ten between {low} and {high} ms."
     )
 
 if model and row["basis"] != "refused":
     charts.draw_with_source(curve(estimator, shape, found), "estimate", 380)
     text.note(
-        "The line is estimated and the band is its 90% interval. Dots are measurements of the same other sizes, if any. The diamond is your shape."
+        "The line is estimated and the band is its 90% interval. Dots are "
+        "measurements of the same other sizes, if any. The diamond is your shape."
     )
     st.header("Nearest measurements")
     tables.show(

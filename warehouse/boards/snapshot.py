@@ -1,22 +1,27 @@
 """One release, open for many readers at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.analysis.trace import trace
 from perflake.warehouse.store.connect import connect_to
 from perflake.warehouse.store.holdings import Holdings
 from perflake.warehouse.store.lake import Lake
 from perflake.warehouse.store.releases import Release
 
+if TYPE_CHECKING:
+    from perflake.warehouse.estimates.estimator import Estimator
+
 MOST_ROWS = 1000
 """In one table of a page."""
 
 _MEMORY_LIMIT = "256MB"
+_MOST_ESTIMATORS = 2
 
 
 @dataclass
@@ -27,6 +32,12 @@ class Snapshot:
     def __post_init__(self) -> None:
         self._database = connect_to(self.lake, self.release)
         self._database.execute(f"set memory_limit = '{_MEMORY_LIMIT}'; set temp_directory = ''")
+        self.estimator = lru_cache(_MOST_ESTIMATORS)(self._estimator)
+
+    def _estimator(self, op: str, target: Target) -> "Estimator":
+        from perflake.warehouse.estimates.estimator import Estimator  # which is slow to import
+
+        return Estimator.of(self.lake, self.holdings, op, target)
 
     def connection(self) -> DuckDBPyConnection:
         """One for each use, since a connection belongs to one thread."""

@@ -35,7 +35,7 @@ _AS_GOOD = 0.02
 class Blend:
     weights: list[float]
     width: list[float]
-    """Coefficients of the doubts, and a constant, that give the log of the interval's half-width."""
+    """Coefficients of the doubts, and a constant, for the log of the interval's half-width."""
 
     def offset(self, opinions: Opinions) -> Array:
         return opinions.offsets @ np.array(self.weights)

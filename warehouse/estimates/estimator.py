@@ -166,7 +166,7 @@ class Estimator:
     @cached_property
     def _evidence(self) -> str:
         if self._learnable.height < FEWEST_SHAPES:
-            return f"An estimate needs {FEWEST_SHAPES} shapes, and {_FEWEST_IN_A_GROUP} of its own kind."
+            return f"It needs {FEWEST_SHAPES} shapes, and {_FEWEST_IN_A_GROUP} of this kind."
         held = (
             f"{name} {', '.join(map(str, self._learnable[name].unique().sort()))}"
             for name in self.recipe.groups

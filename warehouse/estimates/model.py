@@ -206,7 +206,7 @@ class Model:
             np.array([method(blends[kind], opinions) for kind in applies])
             for method in (Blend.offset, Blend.half_width)
         )
-        # A shape with several kinds of gap gets their mean offset, and the widest of their intervals.
+        # A shape with several kinds of gap gets their mean offset and their widest interval.
         offset = (shares * offsets).sum(axis=0) / shares.sum(axis=0)
         return offset, (shares * widths).max(axis=0), opinions.nearest
 

@@ -17,7 +17,7 @@ _CHANCE = 0.5  # without it, the order would walk along the grid's edges
 
 
 def in_order(recipe: Recipe, shapes: pl.DataFrame, count: int) -> pl.DataFrame:
-    """`count` of the shapes, each far from those before it. Any start of the list is well spread."""
+    """`count` of the shapes, each far from those before it. Any first part is well spread."""
     assert recipe.op.cost
     flops = shapes.select(recipe.op.cost.flops).to_series().to_numpy()
     steps = (
