@@ -22,6 +22,7 @@ benchmark: .venv/.installed-dev  ## downloads the public corpus; takes a few min
 	$(BIN)/python benchmarks/collector.py
 	$(BIN)/python benchmarks/dashboard.py
 	$(BIN)/python benchmarks/estimator.py
+	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/corpus.py
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform

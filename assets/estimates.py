@@ -50,7 +50,7 @@ def new_backtests(lake: Lake, only: str = "") -> Iterator[list[dict[str, Any]]]:
                 ]
 
 
-@dg.asset(**specs.derived(BACKTESTS, GROUP, "kernels.datasets"))
+@specs.derived(BACKTESTS, GROUP, "kernels.datasets")
 def backtests(
     context: dg.AssetExecutionContext, config: BacktestConfig, ingestion: Run
 ) -> dg.MaterializeResult[None]:

@@ -1,6 +1,6 @@
 """The catalog as Dagster sees it: an asset per relation, with its schema and column lineage."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -95,18 +95,17 @@ def _spec(relation: Relation) -> dg.AssetSpec:
     )
 
 
-def derived(relation: Relation, group: str, *upstream: str) -> dict[str, Any]:
-    """The arguments of `dg.asset` for a relation that no release writes."""
-    return {
-        "key": _key(relation.name),
-        "description": relation.description,
-        "deps": list(map(_key, upstream)),
-        "group_name": group,
-        "metadata": {
-            "dagster/table_name": relation.name,
-            "dagster/column_schema": _schema(relation),
-        },
-    }
+def derived(
+    relation: Relation, group: str, *upstream: str
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """`dg.asset` for a relation that no release writes."""
+    return dg.asset(
+        key=_key(relation.name),
+        description=relation.description,
+        deps=list(map(_key, upstream)),
+        group_name=group,
+        metadata={"dagster/table_name": relation.name, "dagster/column_schema": _schema(relation)},
+    )
 
 
 def materialised(

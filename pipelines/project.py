@@ -4,7 +4,7 @@ from itertools import starmap
 
 import dagster as dg
 
-from perflake.assets import estimates, graph
+from perflake.assets import estimates, graph, predictions
 from perflake.assets.sources import source_spec
 from perflake.pipelines import jobs, sensors
 from perflake.pipelines.resources import Caller, HandOver, ingestion_resource
@@ -27,7 +27,7 @@ def stages(settings: Settings) -> list[dg.AssetsDefinition | dg.AssetSpec]:
 
 def build(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
     return dg.Definitions(
-        assets=[*stages(settings), estimates.backtests],
+        assets=[*stages(settings), estimates.backtests, predictions.serving],
         jobs=[jobs.ingest, sweep, jobs.backtest, jobs.gc],
         schedules=[
             *jobs.schedules(settings),

@@ -20,6 +20,7 @@ from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE
 from perflake.warehouse.settings import Supplied
 
 ROOT = Path(__file__).parent.parent
+APP = Path(perflake.__file__).parent / "ui/app.py"
 CLI = [sys.executable, "-m", "perflake.pipelines.cli"]
 GEMM_HEADER = "framework,version,device,op_name,kernel_source,gemm_dtype,m,n,k,latency"
 SIZES = (16, 32, 64, 128, 256, 512)

@@ -14,6 +14,7 @@ PAGES = (
     "Kernels",
     "Compare",
     "Estimate",
+    "Explain",
     "Quality",
     "History",
     "Sweeps",

@@ -7,6 +7,8 @@ from perflake.warehouse.analysis.targets import Target
 
 _COLUMNS = {
     "hardware": "Device",
+    "model_family": "Model",
+    "is_moe": "MoE",
     "part": "Framework or file",
     "gpu_count": "GPUs",
     "framework_version": "Version",

@@ -15,10 +15,11 @@ from perflake.warehouse.exports import distinct, write_csv
 
 _NAMED: dict[str, Callable[[str], str]] = {
     "hardware": names.device,
+    "model_family": names.model,
     "framework": names.framework,
     **dict.fromkeys(("op", "check", "expectation", "metric"), names.words),
 }
-_SHARES = ("roofline_fraction", "share_of_rows", "spread")
+_SHARES = ("roofline_fraction", "share_of_rows", "share", "spread")
 _ROW_PX, _LETTER_PX, _WIDEST_PX = 30, 6.1, 1000
 _ROWS_IN_VIEW = 10
 

@@ -11,6 +11,7 @@ import perflake
 from perflake.pipelines.cli import (
     compare,
     estimate,
+    explain,
     history,
     ingest,
     query,
@@ -31,7 +32,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (ingest, query, compare, estimate, serving, review, sweep, history, upkeep, up):
+for commands in (
+    ingest,
+    query,
+    compare,
+    estimate,
+    explain,
+    serving,
+    review,
+    sweep,
+    history,
+    upkeep,
+    up,
+):
     app.add_typer(commands.app)
 
 

@@ -30,6 +30,13 @@ SetOption = Annotated[
         help="Context for files that leave it out, such as hardware=h100_sxm.",
     ),
 ]
+TpOption = Annotated[int, typer.Option(min=1, max=1024, help="GPUs that split each layer.")]
+ConcurrencyOption = Annotated[int, typer.Option(min=1, max=2**20, help="Requests in flight.")]
+InputTokensOption = Annotated[int, typer.Option(min=1, max=2**24, help="Of each prompt.")]
+OutputTokensOption = Annotated[int, typer.Option(min=1, max=2**24, help="Of each answer.")]
+PrecisionOption = Annotated[
+    str, typer.Option(help="Of the weights: bf16, fp16, fp8, fp8_block, nvfp4 or mxfp4.")
+]
 
 
 def open_lake(folder: Path | None) -> Lake:

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import FormatOption, LakeOption
+from perflake.pipelines.cli.options import (
+    ConcurrencyOption,
+    FormatOption,
+    InputTokensOption,
+    LakeOption,
+    OutputTokensOption,
+    PrecisionOption,
+    TpOption,
+)
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.store.lake import Lake
@@ -53,6 +61,14 @@ def sweep(
     budget: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop after this long.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="For a model plan: a name, or a config.json.")
+    ] = None,
+    tp: TpOption = 1,
+    concurrency: ConcurrencyOption = 16,
+    input_tokens: InputTokensOption = 1024,
+    output_tokens: OutputTokensOption = 1024,
+    precision: PrecisionOption = "bf16",
     most_shapes: Annotated[
         int | None, typer.Option(help="For a sparse plan. Default: a twentieth of the grid.")
     ] = None,
@@ -90,6 +106,9 @@ def sweep(
         "of": of,
         "budget_s": budget,
         "timeout_s": timeout,
+        "model": model and (str(Path(model).resolve()) if Path(model).exists() else model),
+        **{"tp": tp, "concurrency": concurrency, "precision": precision},
+        **{"input_tokens": input_tokens, "output_tokens": output_tokens},
         "most_shapes": most_shapes,
         "target_error_pct": target_error,
     }
@@ -101,7 +120,7 @@ def sweep(
     fields |= (
         {"plan": "file", "shapes_file": str(shapes.resolve())}
         if shapes
-        else {"plan": plan or "grid"}
+        else {"plan": plan or ("model" if model else "grid")}
     )
     try:
         spec = Spec.model_validate(fields)

@@ -69,7 +69,7 @@ def _in_rounds(
     for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
         sweep.reach = reach
         left = spec.budget_s and max(0.01, spec.budget_s - (time.monotonic() - start))
-        problem = _attempt(context, Spec(**spec.model_dump() | {"budget_s": left}), run, sweep)
+        problem = _attempt(context, spec.model_copy(update={"budget_s": left}), run, sweep)
         if problem or sweep.counts()["pending"]:
             return problem
         earlier, latest = (

@@ -1,6 +1,6 @@
 """Plans: which shapes a sweep measures, why, and how long that may take."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product, starmap
 from pathlib import Path
@@ -17,6 +17,8 @@ from perflake.warehouse.analysis import doubts, targets
 from perflake.warehouse.catalog.op import TARGET, Op
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.explain import architecture
+from perflake.warehouse.explain.calls import Deployment
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.store import releases
 from perflake.warehouse.store.holdings import Holdings
@@ -70,6 +72,8 @@ def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()
         found = (doubt for find in finders for doubt in find(lake, holdings, op, pieces))
         return Plan.of((d.shape, d.cause) for d in found if d.cause["cause_id"] not in tried)
 
+    if spec.plan == "model":
+        return Plan.of((shape, None) for shape in _of_model(lake, op, spec))
     if spec.plan == "file":
         rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
     elif spec.plan == "dataset" or (spec.plan == "sparse" and spec.of):
@@ -83,6 +87,18 @@ def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()
     return Plan.of(
         (shape, None) for shape in (_few(op, spec, shapes) if spec.plan == "sparse" else shapes)
     )
+
+
+def _of_model(lake: Lake, op: Op, spec: Spec) -> Iterator[Shape]:
+    """Exactly the calls of this op that `explain` prices."""
+    if not spec.model:
+        raise UsageError("The model plan needs --model, with a name or a config.json.")
+    model = architecture.find(Holdings.of(lake, releases.newest(lake)), spec.model)
+    tokens = (spec.input_tokens, spec.output_tokens)
+    for call in Deployment(model, spec.tp, spec.concurrency, *tokens, spec.precision).calls():
+        if call.op == op.name:
+            dtypes = dict(zip(op.dtype_columns, call.dtypes[0], strict=True))
+            yield op.shape_of(dict(call.shape) | dtypes)
 
 
 def _few(op: Op, spec: Spec, shapes: list[Shape]) -> list[Shape]:

@@ -17,14 +17,14 @@ class Spec(dg.Config):
         default="cpu",
         description="cpu runs anywhere, and is labelled as that CPU. cuda fails without a GPU.",
     )
-    plan: Literal["smoke", "grid", "file", "dataset", "sparse", "suspects", "gaps", "doubts"] = (
-        Field(
-            default="smoke",
-            description="smoke: six small shapes. grid: the op's default grid. file: shapes_file. "
-            "dataset: the shapes of `of`. suspects: flagged rows and their neighbours. gaps: holes in "
-            "grids. doubts: both. sparse: enough shapes of `of`, or of a dense grid, to estimate the "
-            "rest.",
-        )
+    plan: Literal[
+        "smoke", "grid", "file", "dataset", "sparse", "model", "suspects", "gaps", "doubts"
+    ] = Field(
+        default="smoke",
+        description="smoke: six small shapes. grid: the op's default grid. file: shapes_file. "
+        "dataset: the shapes of `of`. sparse: enough of those, or of a dense grid, to estimate the "
+        "rest. model: those that `model` needs. suspects: flagged rows and their neighbours. "
+        "gaps: holes in grids. doubts: both.",
     )
     shapes_file: str | None = Field(
         default=None, description="A table with the op's shape columns, on the warehouse's host."
@@ -37,6 +37,12 @@ class Spec(dg.Config):
     budget_s: float | None = Field(
         default=None, gt=0, description="Measure for this many seconds. A rerun does the rest."
     )
+    model: str | None = Field(default=None, description="A model of the lake, or a config.json.")
+    tp: int = Field(default=1, gt=0, description="For model: tensor parallelism.")
+    concurrency: int = Field(default=16, gt=0, description="For model: requests in flight.")
+    input_tokens: int = Field(default=1024, gt=0, description="For model: of each prompt.")
+    output_tokens: int = Field(default=1024, gt=0, description="For model: of each answer.")
+    precision: str = Field(default="bf16", description="For model: of its weights.")
     most_shapes: int | None = Field(
         default=None, gt=0, le=20_000, description="For sparse. Default: a twentieth of the grid."
     )

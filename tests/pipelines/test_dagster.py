@@ -8,8 +8,10 @@ import dagster as dg
 import pytest
 from dagster._core.workspace.load import location_origins_from_yaml_paths
 
-from perflake.pipelines import instance, project
+from perflake.assets.progress import Progress
+from perflake.pipelines import instance, launch, project
 from perflake.pipelines.definitions import definitions
+from perflake.pipelines.resources import Caller
 from perflake.validations.expectations import EXPECTATIONS
 from perflake.warehouse import settings
 from support import ROOT, configure, gemm_csv, ingest, one, scaled, write
@@ -159,3 +161,11 @@ def test_gc_runs_as_a_job(lake, tmp_path):
         project.build(lake, settings.load(lake)).resolve_job_def("gc").execute_in_process().success
     )
     assert one(lake, "select release from lineage.releases where expired") == 1
+
+
+def test_the_backtest_job_tests_each_table_and_no_ingest_does(lake, tmp_path, cli):
+    assert cli("ingest", write(tmp_path / "a.csv", gemm_csv(ms=range(16, 200, 16)))).status == 0
+    assert one(lake, "select count(*) from estimates.backtests") == 0
+    report, _ = launch.execute(lake, "backtest", {}, Caller(Progress()))
+    assert not report.failures()
+    assert one(lake, "select count(*) from estimates.backtests where gap = 'unseen m'") == 1

@@ -1,18 +1,15 @@
 import csv
 import io
 import json
-from pathlib import Path
 
 import polars as pl
 import pytest
 from streamlit.testing.v1 import AppTest
 from tool_samples import point
 
-import perflake
 from perflake.ui import tables
-from support import gemm_csv, ingest, scaled, write
+from support import APP, gemm_csv, ingest, scaled, write
 
-APP = Path(perflake.__file__).parent / "ui/app.py"
 HOSTILE = "=<img src=x>**b**[a](http://x)"
 
 
@@ -42,6 +39,8 @@ ANSWERS = {
     "serving": "the most productive measured set-up is 1 × RTX 5090",
     "kernels": "GEMM on H200 SXM · vLLM 0.12.0 takes",
     "compare": "Against bf16, fp8 on H200 SXM · vLLM 0.12.0 is slower",
+    "estimate": "Estimate, interpolated: this GEMM shape on H200 SXM · vLLM 0.12.0 takes",
+    "explain": "lacks model configurations",
     "quality": "found 0 errors, which analyses leave out, and 1 warning.",
     "history": "From the empty lake to release 1, of the kernel datasets and serving files: 5 added.",
     "sweeps": "No sweep has run yet. Worth measuring: 1 suspect timing",

@@ -43,7 +43,7 @@ def curve(estimator: Estimator, shape: dict[str, Any], found: pl.DataFrame) -> A
     band = alt.Chart(line).mark_area(color=colour, opacity=0.25)
     dots = alt.Chart(measured).mark_circle(color=charts.INK, size=36, opacity=1)
     return alt.layer(
-        band.encode(x, alt.Y(**y | {"field": "low_ms"}), alt.Y2("high_ms")),
+        band.encode(x, alt.Y(**y).field("low_ms"), alt.Y2("high_ms")),
         alt.Chart(line).mark_line(color=colour).encode(x, alt.Y(**y)),
         alt.Chart(found.drop("nearest"))
         .mark_point(shape="diamond", size=180, color=charts.ALARM)

@@ -16,6 +16,7 @@ from perflake.warehouse.store.releases import Release
 
 if TYPE_CHECKING:
     from perflake.warehouse.estimates.estimator import Estimator
+    from perflake.warehouse.explain.pricing import Pricer
 
 MOST_ROWS = 1000
 """In one table of a page."""
@@ -33,6 +34,12 @@ class Snapshot:
         self._database = connect_to(self.lake, self.release)
         self._database.execute(f"set memory_limit = '{_MEMORY_LIMIT}'; set temp_directory = ''")
         self.estimator = lru_cache(_MOST_ESTIMATORS)(self._estimator)
+        self.pricer = lru_cache(_MOST_ESTIMATORS)(self._pricer)
+
+    def _pricer(self, target: Target) -> "Pricer":
+        from perflake.warehouse.explain.pricing import Pricer
+
+        return Pricer(self.lake, self.holdings, target)
 
     def _estimator(self, op: str, target: Target) -> "Estimator":
         from perflake.warehouse.estimates.estimator import Estimator  # which is slow to import

@@ -6,7 +6,13 @@ A view's query is the file of its name in warehouse/sql/.
 from dataclasses import replace
 
 from perflake.warehouse.catalog import tables
-from perflake.warehouse.catalog.estimate_tables import BACKTEST_LOG, BACKTESTS
+from perflake.warehouse.catalog.estimate_tables import (
+    BACKTEST_LOG,
+    BACKTESTS,
+    PREDICTION_ERRORS,
+    PREDICTION_LOG,
+    PREDICTIONS,
+)
 from perflake.warehouse.catalog.relation import (
     DAGSTER_RUN,
     LOGGED_AT,
@@ -155,6 +161,6 @@ SWEEP_STATUS = Relation(
     (SWEEP_LOG.name,),
 )
 
-JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG, BACKTEST_LOG)
-ESTIMATES = (BACKTESTS,)
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG, BACKTEST_LOG, PREDICTION_LOG)
+ESTIMATES = (BACKTESTS, PREDICTIONS, PREDICTION_ERRORS)
 VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS, *ESTIMATES)

@@ -38,7 +38,7 @@ class Blend:
     """Coefficients of the doubts, and a constant, for the log of the interval's half-width."""
 
     def offset(self, opinions: Opinions) -> Array:
-        return opinions.offsets @ np.array(self.weights)
+        return np.asarray(opinions.offsets @ self.weights)
 
     def half_width(self, opinions: Opinions) -> Array:
         return np.asarray(np.exp(opinions.doubts @ np.array(self.width[:-1]) + self.width[-1]))

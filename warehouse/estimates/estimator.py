@@ -188,6 +188,8 @@ class Estimator:
         found, cost = model.predict(shapes), self.recipe.op.cost
         assert cost
         on_device = shapes.with_columns(hardware=pl.lit(self.target.hardware))
+        if "op_name" not in shapes.columns:  # which the cost of a collective asks for
+            on_device = on_device.with_columns(op_name=pl.lit("all_reduce"))
         floor = roofline.floor_ms(on_device, cost, devices_of(self.holdings))
         lift = (floor / found["latency_ms"]).clip(lower_bound=1)
         nearest = self._descriptions.gather(found["nearest"].explode()).reshape((found.height, -1))

@@ -20,12 +20,13 @@ _SMOOTHING = 0.05  # of the absolute error at zero
 def _distances(points: Floats, scales: Array) -> Floats:
     """Between all points of each neighbourhood, by one matrix product."""
     scaled = (points - points[:, :1]) * np.exp(scales).astype(np.float32)
-    squares = scaled @ scaled.transpose(0, 2, 1)
+    squares: Floats = scaled @ scaled.transpose(0, 2, 1)
     norms = np.einsum("nii->ni", squares).copy()
     squares *= -2
     squares += norms[:, :, None]
     squares += norms[:, None, :]
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    return squares
 
 
 def _kernel(parameters: Array, points: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -11,8 +11,8 @@ from perflake.warehouse.estimates.recipes import Recipe
 FIRST_ROUND = 48
 _GROWTH = 1.5
 # A shape that costs a thousand times as much must be this much farther from the others to be next.
-_THRIFT = 1.5
-_SET_UP_FLOPS = 1e11  # below this, a shape's time is that of setting it up
+_THRIFT = 2
+_SET_UP_FLOPS = 1e10  # below this, a shape's time is that of setting it up
 _CHANCE = 0.5  # without it, the order would walk along the grid's edges
 
 

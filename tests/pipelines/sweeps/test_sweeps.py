@@ -95,6 +95,21 @@ def test_results_come_back_as_an_ordinary_source_and_sweeps_append(lake, runner,
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has CUDA")
+def test_a_sparse_sweep_stops_once_a_round_is_foreseen(lake, runner, tmp_path, cli):
+    runner('kind = "local"')
+    ingest(
+        lake,
+        write(
+            tmp_path / "grid.csv",
+            gemm_csv(ms=range(1, 101)).replace(",2048", ",16").replace(",4096", ",32"),
+        ),
+    )
+    options = ("--plan", "sparse", "--of", "h200/vllm", "--target-error", 100)
+    result = cli("sweep", "gemm", "--runner", "box", *options)
+    assert "foreseen with a median error" in result.err
+    assert rows(lake, STATUS) == [("complete", 72, 72, 0, 0, 0)]
+
+
 def test_asking_for_cuda_without_one_is_an_error(lake, runner, cli):
     runner()
     result = cli("sweep", "gemm", "--runner", "box", "--device", "cuda", "--plan", "smoke")

@@ -1,0 +1,206 @@
+"""Where a model's time goes, what changes on another target, and how far to trust that."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from perflake.ui import charts, filters, names, release, source, tables, text
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.boards import explanations, kernels
+from perflake.warehouse.explain import architecture, breakdown, pricing
+from perflake.warehouse.explain.architecture import Refused
+from perflake.warehouse.explain.breakdown import Breakdown
+from perflake.warehouse.explain.calls import PRECISIONS, Deployment
+
+PHASES = {"prefill": "Time to first token", "decode": "Time per output token"}
+KINDS = {
+    "Attention": "#004488",
+    "Projections": "#6699CC",
+    "MLP or experts": "#DDAA33",
+    "All-reduce": "#994455",
+    "Small kernels and logits": "#EE99AA",
+    "Engine overhead": "#555555",
+    "Other requests": "#BBBBBB",
+}
+NOTHING = "nothing"
+
+
+def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
+    held = pricing.offered(snapshot.holdings)
+    newest = list(dict.fromkeys(Target(one.hardware, one.framework, None) for one in held))
+    usual = kernels.usual_target(newest)
+    places = [*st.columns(3), *st.columns(6)]
+    with places[0]:
+        name = filters.choice("Model", "model", models, "Qwen/Qwen3-32B")
+    with places[1]:
+        on = filters.choice("On", "on", [*newest, *held], usual, shown=names.target)
+    with places[2]:
+        others = [target for target in (*newest, *held) if target != on]
+        default = next((t for t in others if t == Target("h100_sxm", on.framework, None)), None)
+        vs = filters.choice(
+            "Against",
+            "vs",
+            [NOTHING, *others],
+            default,
+            shown=lambda t: names.target(t) if isinstance(t, Target) else NOTHING,
+        )
+    sizes = {"tp": ("GPUs", 2), "concurrency": ("Users", 32)}
+    sizes |= {"input_tokens": ("Input (tokens)", 1024), "output_tokens": ("Output (tokens)", 1024)}
+    load: dict[str, Any] = {}
+    for place, (key, (label, default_size)) in zip(places[3:], sizes.items(), strict=False):
+        with place:
+            load[key] = max(1, filters.size(label, key, default_size))
+    with places[7]:
+        precision = filters.choice("Precision", "precision", PRECISIONS)
+    model = architecture.in_lake(snapshot.holdings, name)
+    return Deployment(model, precision=precision, **load), [
+        t for t in (on, vs) if isinstance(t, Target)
+    ]
+
+
+def stacked(sides: list[Breakdown], phase: str) -> Any:
+    rows = explanations.by_kind(sides, phase)
+    rows = rows.with_columns(
+        target=pl.Series([names.target(sides[side].pricer.target) for side in rows["side"]]),
+        order=pl.col("kind").replace_strict(dict(zip(KINDS, range(len(KINDS)), strict=True))),
+    )
+    colour = alt.Color(
+        "kind:N",
+        scale=alt.Scale(domain=list(KINDS), range=list(KINDS.values())),
+        title=None,
+        legend=alt.Legend(columns=3),
+    )
+    return (
+        alt.Chart(rows)
+        .mark_bar(stroke="white", strokeWidth=0.6)
+        .encode(
+            alt.X("time_ms:Q", title=f"Estimated {PHASES[phase].lower()} (ms)"),
+            alt.Y("target:N", title=None, sort=None),
+            color=colour,
+            order="order:Q",
+            tooltip=charts.tooltips(rows, ("op", "time_ms", "basis")),
+        )
+    )
+
+
+def waterfall(sides: list[Breakdown], changes: pl.DataFrame, phase: str) -> Any:
+    ends = [names.target(side.pricer.target) for side in sides]
+    steps = explanations.waterfall(changes.filter(phase=phase), *ends)
+    colour = alt.Scale(
+        domain=["total", "faster", "slower"], range=[charts.MUTED, "#2166AC", "#B2182B"]
+    )
+    return (
+        alt.Chart(steps)
+        .mark_bar()
+        .encode(
+            alt.X("start:Q", title=f"Estimated {PHASES[phase].lower()} (ms)"),
+            alt.X2("end"),
+            alt.Y("op:N", sort=None, title=None, axis=alt.Axis(labelOverlap=False)),
+            color=alt.Color("effect:N", scale=colour, title=None),
+            tooltip=charts.tooltips(steps, ("op", "change_ms")),
+        )
+    )
+
+
+def show_breakdown(models: list[str], answer: DeltaGenerator) -> None:
+    deployment, targets = ask(models)
+    with st.spinner("Fitting this target's tables. It takes up to a minute, and only once."):
+        sides = [Breakdown(snapshot.pricer(target), deployment) for target in targets]
+        found, *others = [side.summary() for side in sides]
+    largest = max(
+        (row for row in found["ops"] if row["phase"] == "decode"), key=lambda row: row["share"]
+    )
+    answer.text(
+        f"Estimate: on {deployment.tp} × {names.target(targets[0])}, the first token takes "
+        f"{names.number(found['ttft_ms'])} ms and each later one {names.number(found['tpot_ms'])} "
+        f"ms, for {names.number(found['output_throughput'])} output tok/s. The largest part of a "
+        f"later token is {largest['op']}, at {largest['share']:.0%}."
+    )
+    for place, phase in zip(st.columns(2, gap="large"), PHASES, strict=True):
+        with place:
+            charts.draw(
+                stacked(sides, phase), f"stacked_{phase}", 170 + 45 * len(sides), has_source=False
+            )
+    memory = found["memory"]
+    text.note(
+        f"Each GPU holds {memory['weights_gib']:.1f} GiB of weights and "
+        f"{memory['kv_cache_gib']:.1f} of {found['kv_dtype']} KV cache, of "
+        f"{memory['usable_gib']:.0f} GiB to use. "
+        + " ".join(dict.fromkeys(note for one in (found, *others) for note in one["notes"]))
+    )
+    if others:
+        st.header("What accounts for the difference")
+        changes = pl.DataFrame(breakdown.differences(*sides), infer_schema_length=None)
+        for place, phase in zip(st.columns(2, gap="large"), PHASES, strict=True):
+            with place:
+                charts.draw(
+                    waterfall(sides, changes, phase), f"waterfall_{phase}", 330, has_source=False
+                )
+        tables.show(changes, "estimated_changes")
+    st.header(f"Estimates by op on {names.target(targets[0])}")
+    tables.show(
+        pl.DataFrame(found["ops"], infer_schema_length=None).drop("dataset_id"), "estimated_ops"
+    )
+
+
+def against_measured(runs: pl.DataFrame, figure: str) -> Any:
+    measured, predicted = f"measured_{figure}_ms", f"predicted_{figure}_ms"
+    runs = runs.drop_nulls(measured)
+    both = pl.concat([runs[measured], runs[predicted]])
+    x, y = (
+        charts.log_axis(both.alias(name), f"{word} {figure.upper()} (ms)")
+        for name, word in ((measured, "Measured"), (predicted, "Estimated"))
+    )
+    tips = ("device", "model_family", "framework", "gpu_count", "concurrency", measured, predicted)
+    rows = runs.with_columns(
+        device=pl.Series(map(names.device, runs["hardware"]), dtype=pl.String)
+    ).select(*tips, "file_id", "source_row")
+    ends = [min(both, default=1), max(both, default=1)]
+    equal = alt.Chart(pl.DataFrame({measured: ends, predicted: ends})).mark_line(color=charts.MUTED)
+    dots = alt.Chart(rows).mark_point(filled=True, size=24, opacity=0.55)
+    dots = dots.encode(
+        alt.X(**x),
+        alt.Y(**y),
+        tooltip=charts.tooltips(rows, tips),
+        **charts.by_device(runs["hardware"]),
+    )
+    return alt.layer(equal.encode(alt.X(**x), alt.Y(**y)), charts.traceable(dots))
+
+
+snapshot, answer = release.current(), text.answer_box()
+if not (covered := explanations.models(snapshot)) or not pricing.offered(snapshot.holdings):
+    text.empty(
+        answer,
+        "This release lacks model configurations or kernel tables. The public corpus has both.",
+        "perflake ingest aiconfigurator",
+    )
+try:
+    show_breakdown(covered, answer)
+except Refused as refusal:
+    answer.text(f"No estimate: {refusal}")
+
+st.header("Estimated against measured")
+if (predictions := explanations.predictions(snapshot)).height:
+    for row in explanations.errors(snapshot).to_dicts():
+        errors = (
+            f"{row[name]:.0f}% for {name.upper()}"
+            for name in ("tpot", "ttft")
+            if row[name] is not None
+        )
+        kind = "MoE" if row["is_moe"] else "dense"
+        st.text(
+            f"Over {row['runs']:,} runs of {kind} models, "
+            f"the median error is {' and '.join(errors)}."
+        )
+    clicked = []
+    for place, figure in zip(st.columns(2, gap="large"), ("ttft", "tpot"), strict=True):
+        with place:
+            clicked.append(charts.draw(against_measured(predictions, figure), figure, 400))
+    for point in clicked:
+        source.show(point)
+    tables.show(explanations.errors_by_set_up(snapshot), "errors")
+else:
+    text.note("No run has been predicted yet. Launch the backtest job in the Dagster UI.")
