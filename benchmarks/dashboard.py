@@ -23,6 +23,7 @@ PAGES = (
     "Kernels",
     "Compare",
     "Estimate",
+    "Explain",
     "Quality",
     "History",
     "Sweeps",

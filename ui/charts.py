@@ -138,6 +138,7 @@ def draw(
     styled = (
         chart.properties(height=height)
         .configure_axis(labelColor="#52616F", titleColor=INK, gridColor="#E8EDF2", labelLimit=260)
+        .configure_axisBand(labelFlush=False)
         .configure_legend(
             orient="top",
             labelLimit=320,

@@ -19,7 +19,7 @@ _COLUMNS = {
     "intensity": "Arithmetic intensity (FLOP/byte)",
     "user_speed": "Speed per user (tok/s)",
     "output_throughput_per_gpu": "Output per GPU (tok/s)",
-    "usd_per_million_output_tokens": "USD per 1M output tokens",
+    "usd_per_million_output_tokens": "USD/1M output tokens",
     "usd_per_hour": "Fleet (USD/h)",
     "gpus_needed": "GPUs for load",
     "concurrency": "Users",

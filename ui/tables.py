@@ -20,7 +20,9 @@ _NAMED: dict[str, Callable[[str], str]] = {
     **dict.fromkeys(("op", "check", "expectation", "metric"), names.words),
 }
 _SHARES = ("roofline_fraction", "share_of_rows", "share", "spread")
-_ROW_PX, _LETTER_PX, _WIDEST_PX = 30, 6.1, 1000
+_ROW_PX, _WIDEST_PX = 30, 1000
+_WRAPPED_ROW_PX, _WRAPPED_PX = 68, 235
+_LETTER_PX, _HEADING_LETTER_PX = 6.1, 5.6
 _ROWS_IN_VIEW = 10
 
 
@@ -30,22 +32,27 @@ def show(
     columns: Iterable[str] = (),
     selectable: bool = False,
     as_is: bool = False,
+    wrap: bool = False,
 ) -> dict[str, Any] | None:
     """Returns the selected row. A column that is empty throughout is left out.
 
-    `as_is` keeps the names and values of the warehouse, for the result of a query.
+    `as_is` keeps the names and values of the warehouse, for the result of a query. `wrap` gives
+    long text three lines.
     """
     is_long = not as_is and rows.height >= MOST_ROWS
     rows = rows.head(MOST_ROWS) if is_long else rows
     shown = rows if as_is else _readable(rows.select([*columns] or rows.columns))
     has_source = {"file_id", "source_row"} <= {*rows.columns} and not selectable
+    row_px, widest = (_WRAPPED_ROW_PX, _WRAPPED_PX) if wrap else (_ROW_PX, _WIDEST_PX)
     event = st.dataframe(
         shown,
         hide_index=True,
         placeholder="–",
-        row_height=_ROW_PX,
-        height=_ROW_PX * min(shown.height, _ROWS_IN_VIEW) + 38,
-        column_config={column.name: (_exact if as_is else _format)(column) for column in shown},
+        row_height=row_px,
+        height=row_px * min(shown.height, _ROWS_IN_VIEW - 4 * wrap) + 38,
+        column_config={
+            column.name: _exact(column) if as_is else _format(column, widest) for column in shown
+        },
         on_select="rerun" if has_source or selectable else "ignore",
         selection_mode="single-row",
         # By content, so that a selection never passes to another row when the rows change.
@@ -101,11 +108,13 @@ def _readable(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(distinct([c.name for c in columns]), columns, strict=True)))
 
 
-def _format(column: pl.Series) -> Any:
+def _format(column: pl.Series, widest: int) -> Any:
     """Streamlit would size a column by a sample of its rows, and cut the others off."""
     is_text = column.dtype == pl.String
-    longest = max(column.str.len_chars().drop_nulls(), default=0) if is_text else 6
-    width = min(_WIDEST_PX, round(_LETTER_PX * max(longest, len(column.name))) + 24)
+    longest = max(column.str.len_chars().drop_nulls(), default=0) if is_text else 5
+    width = min(
+        widest, round(max(_LETTER_PX * longest, _HEADING_LETTER_PX * len(column.name))) + 22
+    )
     if isinstance(column.dtype, pl.Datetime):
         return st.column_config.DatetimeColumn(
             format="D MMM YYYY, HH:mm", timezone="UTC", width=140
@@ -115,7 +124,7 @@ def _format(column: pl.Series) -> Any:
     decimals = 0
     if column.dtype.is_float():  # three digits of its smallest value
         smallest = min(column.filter(column.is_finite() & (column != 0)).abs(), default=1)
-        most = 3 if column.name.endswith("(%)") else 5
+        most = 2 if column.name.endswith("(%)") else 3 if (column < 0).any() else 5
         decimals = min(most, max(0, 2 - math.floor(math.log10(smallest))))
     return st.column_config.NumberColumn(format=f"%,.{decimals}f", width=width)
 

@@ -122,7 +122,7 @@ def show_breakdown(models: list[str], answer: DeltaGenerator) -> None:
     for place, phase in zip(st.columns(2, gap="large"), PHASES, strict=True):
         with place:
             charts.draw(
-                stacked(sides, phase), f"stacked_{phase}", 170 + 45 * len(sides), has_source=False
+                stacked(sides, phase), f"stacked_{phase}", 200 + 55 * len(sides), has_source=False
             )
     memory = found["memory"]
     text.note(

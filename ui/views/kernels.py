@@ -155,7 +155,8 @@ with places.pop(0):
         "Target", "target", held[op], kernels.usual_target(held[op]), shown=names.target
     )
 table = Table.of_target(snapshot, op, target)
-shape = pick_shape(table, table.series(), places)
+series = table.series()
+shape = pick_shape(table, series, places)
 
 if (axis := table.axis) is None:
     answer.text(f"{names.words(op)} has no size to draw along, so its timings are listed.")
@@ -171,15 +172,14 @@ for place, figure in zip(
 ):
     with place:
         clicked.append(charts.draw(curves(points, axis, figure or ""), figure or ""))
-text.note("Repeats are drawn as their median. Click a point for its source.")
+fixed = ", ".join(f"{name} = {value}" for name, value in shape.items() if value is not None)
+text.note(f"At {fixed}. Repeats are drawn as their median. Click a point for its source.")
 for point in clicked:
     source.show(point)
 
 st.header("Across the table")
 lines = {row["line"]: row for row in points.sort("line").to_dicts()}
-sizes = [
-    name for name in table.shape_columns if isinstance(shape[name], int) and name in st.query_params
-]
+sizes = kernels.free_sizes(series, shape)
 first, second, _ = st.columns([1.5, 1.5, 3])
 with first:
     chosen = lines[filters.choice("Dtype", "line", lines)]

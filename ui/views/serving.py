@@ -221,5 +221,8 @@ if apart.height:
         )
     rows = apart if family == "all" else apart.filter(model_family=family)
     tables.show(
-        rows, "not_comparable", ("model", "hardware", "figures", "conditions", "reason", "caveats")
+        rows,
+        "not_comparable",
+        ("model", "hardware", "figures", "conditions", "reason", "caveats"),
+        wrap=True,
     )

@@ -67,6 +67,19 @@ def usual_pair(snapshot: Snapshot, op: str, held: Collection[Target]) -> tuple[T
     return usual_target(earlier or others or [to]), to
 
 
+def free_sizes(series: pl.DataFrame, shape: Shape) -> list[str]:
+    """The sizes that have other values while the rest of a shape stays, those with most first."""
+
+    def values(name: str) -> int:
+        others = (
+            pl.col(other).eq_missing(value) for other, value in shape.items() if other != name
+        )
+        return series.filter(True, *others).height
+
+    sizes = [name for name in shape if series[name].dtype.is_integer() and values(name) > 1]
+    return sorted(sizes, key=values, reverse=True)
+
+
 @dataclass
 class Table:
     """It opens only its own parts, so a page costs the same in a lake of any size."""

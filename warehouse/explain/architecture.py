@@ -40,6 +40,8 @@ class Architecture:
     window: int = 0
     windowed_layers: int = 0
     tied_embeddings: bool = False
+    block_scaled: bool = False
+    """Whether the checkpoint's own fp8 has a scale for each block."""
 
     @classmethod
     def of(cls, name: str, config: Any) -> "Architecture":
@@ -66,7 +68,7 @@ class Architecture:
             windowed = types.count("sliding_attention")
         elif config.get("sliding_window") and config.get("use_sliding_window", True):
             windowed = layers
-        is_moe = kind in MOE
+        is_moe, quantised = kind in MOE, config.get("quantization_config")
         return cls(
             *(name, kind, layers, hidden, heads),
             kv_heads=size("num_key_value_heads", default=heads),
@@ -78,6 +80,7 @@ class Architecture:
             window=size("sliding_window") if windowed else 0,
             windowed_layers=windowed,
             tied_embeddings=config.get("tie_word_embeddings") is True,
+            block_scaled=isinstance(quantised, dict) and bool(quantised.get("weight_block_size")),
         )
 
 

@@ -71,6 +71,8 @@ class Deployment:
             self.precision == "fp4" and self.model.kind == "GptOssForCausalLM"
         )
         dtypes = PRECISIONS["mxfp4" if is_mxfp4 else self.precision]
+        if self.precision == "fp8" and self.model.block_scaled:
+            dtypes = dtypes[::-1]
         return ("bf16",) if is_mxfp4 else dtypes, dtypes
 
     @property

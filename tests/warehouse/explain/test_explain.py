@@ -122,6 +122,12 @@ def test_an_moe_model_has_experts_windows_and_only_its_experts_quantised():
     assert (decode["attention"].count, decode["all-reduce"].count) == (16, 64)
 
 
+def test_fp8_means_block_scales_where_the_checkpoint_has_them():
+    config = LLAMA | {"quantization_config": {"weight_block_size": [128, 128]}}
+    first, *_ = Deployment(Architecture.of("m", config), 1, 1, 8, 8, "fp8").calls()
+    assert first.dtypes[0] == ("fp8_block",)
+
+
 def test_a_prompt_waits_for_others_only_under_load():
     def waiting(users, framework):
         return under_load(100, users, 128, framework)[0]["waiting for other prompts"]
