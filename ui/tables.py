@@ -21,7 +21,7 @@ _NAMED: dict[str, Callable[[str], str]] = {
 }
 _SHARES = ("roofline_fraction", "share_of_rows", "share", "spread")
 _ROW_PX, _WIDEST_PX = 30, 1000
-_WRAPPED_ROW_PX, _WRAPPED_PX = 68, 235
+_WRAPPED_ROW_PX, _WRAPPED_PX = 68, 300
 _LETTER_PX, _HEADING_LETTER_PX = 6.1, 5.6
 _ROWS_IN_VIEW = 10
 

@@ -210,7 +210,8 @@ else:
 if apart.height:
     st.header("Not comparable")
     text.note(
-        "These runs are in no ranking above, and must not be ranked against each other either."
+        "These runs are in no ranking above, and must not be ranked against each other either. "
+        "Tick one for its caveats."
     )
     with st.columns(3)[0]:
         family = filters.choice(
@@ -220,9 +221,11 @@ if apart.height:
             shown=names.model,
         )
     rows = apart if family == "all" else apart.filter(model_family=family)
-    tables.show(
+    chosen = tables.show(
         rows,
         "not_comparable",
-        ("model", "hardware", "figures", "conditions", "reason", "caveats"),
+        ("model", "hardware", "figures", "conditions", "reason"),
         wrap=True,
     )
+    if chosen and chosen["caveats"]:
+        text.note(f"The source's caveats: {chosen['caveats']}")

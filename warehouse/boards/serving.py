@@ -53,12 +53,13 @@ def apart(snapshot: Snapshot) -> pl.DataFrame:
         )
         select model, hardware, figures,
             concat_ws(
-                ', ', framework, precision, deployment, replace(warmth, '_', ' '),
+                ', ', 'GPUs: ' || gpu_count, framework, precision, deployment,
+                replace(warmth, '_', ' '),
                 prompt_cache || ' prompt', input_tokens || ' in', output_tokens || ' out',
                 'context ' || context_tokens, 'concurrency ' || concurrency, variant
             ) as conditions,
             coalesce(error, upper(not_comparable[1]) || not_comparable[2:] || '.') as reason,
-            caveats, model_family, file_id, source_row
+            nullif(array_to_string(caveats, ' '), '') as caveats, model_family, file_id, source_row
         from runs join figures using (run_id)
         order by model_family nulls last, file_id, source_row
     """)
