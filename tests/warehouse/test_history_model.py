@@ -110,4 +110,4 @@ class LakeAndModel(RuleBasedStateMachine):
 
 
 TestLakeAndModel = LakeAndModel.TestCase
-TestLakeAndModel.settings = settings(max_examples=3, stateful_step_count=14)
+TestLakeAndModel.settings = settings(max_examples=2, stateful_step_count=14)

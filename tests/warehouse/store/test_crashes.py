@@ -58,12 +58,13 @@ def assert_recovers(lake):
         assert delta.listed_parts(delta.open_table(lake, name)) == set(table.parts)
 
 
-def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path):
+@pytest.mark.parametrize("stride", [3, pytest.param(1, marks=pytest.mark.thorough)])
+def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path, stride):
     ingest(lake, revise(tmp_path, OLD))
     ingest(lake, revise(tmp_path, NEW))
     pristine = shutil.copytree(lake.root, tmp_path / "pristine")
     outcomes = []
-    for step in count(1):
+    for step in count(1, stride):
         done = subprocess.run(
             [sys.executable, "-c", DIE_AT_FLUSH, str(step), "restore", "1"], capture_output=True
         )
@@ -78,11 +79,11 @@ def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path):
         shutil.rmtree(lake.root)
         shutil.copytree(pristine, lake.root)
     assert outcomes == sorted(outcomes)
-    assert outcomes.count(False) > 10
-    assert outcomes.count(True) > 1
+    assert outcomes.count(False) > 10 // stride
+    assert outcomes.count(True) > 1 // stride
 
 
-@pytest.mark.parametrize("step", [13, 40])
+@pytest.mark.parametrize("step", [pytest.param(13, marks=pytest.mark.thorough), 40])
 def test_a_killed_first_ingest_is_finished_by_the_next(lake, tmp_path, step):
     folder = revise(tmp_path, OLD)
     done = subprocess.run(
@@ -102,7 +103,7 @@ def test_a_commit_torn_by_a_power_cut_is_cleared(lake, tmp_path):
     assert_recovers(lake)
 
 
-@pytest.mark.parametrize("limit", [500, 100_000])
+@pytest.mark.parametrize("limit", [pytest.param(500, marks=pytest.mark.thorough), 100_000])
 def test_a_failed_write_leaves_the_last_release(lake, tmp_path, limit):
     ingest(lake, revise(tmp_path, OLD))
     ingest(lake, revise(tmp_path, NEW))
@@ -131,7 +132,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize("free_kb", [0, 1500])
+@pytest.mark.parametrize("free_kb", [0, pytest.param(1500, marks=pytest.mark.thorough)])
 def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, cli, free_kb):
     lake = Lake.create(small_disk / "lake")
     assert cli("ingest", revise(tmp_path, OLD), "--lake", lake.root).status == 0
