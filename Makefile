@@ -18,12 +18,9 @@ lint: .venv/.installed-dev
 docs: .venv/.installed  ## write the data dictionary from the catalog
 	$(BIN)/python -m perflake.warehouse.catalog.dictionary > docs/data-dictionary.md
 
-benchmark: .venv/.installed-dev  ## downloads the public corpus; takes a few minutes
-	$(BIN)/python benchmarks/collector.py
-	$(BIN)/python benchmarks/dashboard.py
-	$(BIN)/python benchmarks/estimator.py
-	$(BIN)/python benchmarks/explain.py
-	$(BIN)/python benchmarks/corpus.py
+benchmark: .venv/.installed-dev  ## downloads the public corpus; takes about half an hour
+	@missed=0; for name in collector corpus dashboard estimator explain; do \
+		$(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \

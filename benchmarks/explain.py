@@ -2,7 +2,7 @@
 
 python benchmarks/explain.py [WHEEL]
 
-It fits some forty kernel tables first, which takes about five minutes.
+It fits each kernel table that it needs first, which takes a few minutes.
 """
 
 import sys
