@@ -28,6 +28,7 @@ _MAY_HOLD_FIGURES = re.compile(
     r"|req\w*/s|[qr]ps|token|\d ?k?W\b|power|speed|延迟|吞吐"
 )
 _WITH_A_UNIT = re.compile(rf"(?<![\w.,])(\d[\d.,]*\d)\s?(?:{UNIT}|[x×%]|[KMGT]i?B)", re.IGNORECASE)
+_A_TABLE = re.compile(r"(?m)^[ \t]*\||-:? ?\| ?:?-|<table")
 _NOT_PROSE = {
     *(".py", ".ipynb", ".sh", ".js", ".ts", ".c", ".cc", ".cpp", ".cu", ".h", ".go", ".rs", ".css"),
     *(".yaml", ".yml", ".toml", ".svg", ".csv", ".tsv", ".json", ".jsonl"),
@@ -36,6 +37,9 @@ _NOT_PROSE = {
 
 def read(content: Content, path: str) -> Reading | None:
     if not isinstance(content, Text) or is_json(content.text):
+        return None
+    is_prose = PurePosixPath(path).suffix.lower() not in _NOT_PROSE
+    if not (is_prose or _A_TABLE.search(content.text, endpos=LARGEST)):
         return None
     if not _MAY_HOLD_FIGURES.search(content.text, endpos=LARGEST):
         return None
@@ -59,7 +63,7 @@ def read(content: Content, path: str) -> Reading | None:
             raise UnknownFormat(
                 f"it has over {MOST_CLAIMS:,} figures to review, the limit for a document."
             )
-    if not runs and (not claims or PurePosixPath(path).suffix.lower() in _NOT_PROSE):
+    if not runs and not (claims and is_prose):
         return None
     return Reading(len(runs) + len(claims), runs=runs, claims=claims, findings=gather(*findings))
 

@@ -163,6 +163,12 @@ def test_a_claim_has_its_exact_quote_and_place(check):
     assert json.loads(claim["setup"]) == {"hardware": "2x H100", "warmth": "warm"}
 
 
+def test_a_data_or_code_file_gives_its_markdown_table_but_no_prose(check):
+    assert check("| GPU | tok/s |\n|-|-|\n| H200 | 5 |\n", "a.csv").rows.height == 1
+    with pytest.raises(PerflakeError, match="unknown format"):
+        check("# It ran at 5 tok/s.\n", "a.py")
+
+
 def test_a_flood_of_figures_is_refused(check):
     with pytest.raises(PerflakeError, match="over 2,000 figures"):
         check("It ran at 5 tok/s.\n" * 2001)
