@@ -131,7 +131,9 @@ def refreshed(holdings: Holdings, catalog: Catalog) -> Holdings:
 
 def _runs_of(claims: pl.DataFrame, holdings: Holdings, catalog: Catalog) -> list[pl.DataFrame]:
     """Runs, figures and findings, by the same steps as those of a file."""
-    runs, figures = [RUNS.frame()], [RUN_METRICS.frame()]
+    if claims.is_empty():  # as in most ingests, which then need not set up the checks again
+        return [RUNS.frame(), RUN_METRICS.frame(), FINDINGS.frame()]
+    runs, figures = [], []
     for (file_id,), of_file in claims.group_by("file_id", maintain_order=True):
         file = holdings[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
         supplied = json.loads(file["supplied"])

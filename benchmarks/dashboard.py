@@ -16,20 +16,10 @@ from harness import PERFLAKE, Result, main, run
 from playwright.sync_api import Page, sync_playwright
 
 from perflake.pipelines import services
+from perflake.ui import PAGES
 from perflake.warehouse.store.lake import Lake
 
-PAGES = (
-    "Serving",
-    "Kernels",
-    "Compare",
-    "Estimate",
-    "Explain",
-    "Quality",
-    "History",
-    "Sweeps",
-    "SQL",
-    "Overview",
-)
+TOUR = (*PAGES[1:], PAGES[0])  # the browser opens on the first
 ROUNDS = 5
 
 
@@ -54,7 +44,7 @@ def tour(lake: Path) -> tuple[dict[str, float], float]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.goto(dashboard.url)
-        rounds = [{title: visit(page, title) for title in PAGES} for _ in range(1 + ROUNDS)][1:]
+        rounds = [{title: visit(page, title) for title in TOUR} for _ in range(1 + ROUNDS)][1:]
         for op in ("moe", "generation_attention", "context_attention"):  # the largest tables
             for path in ("kernels", "compare"):
                 page.goto(f"{dashboard.url}/{path}?op={op}")

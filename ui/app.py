@@ -4,22 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from perflake.ui import release, text
+from perflake.ui import PAGES, release, text
 from perflake.warehouse.errors import PerflakeError
 
 HERE = Path(__file__).parent
-PAGES = (
-    "Overview",
-    "Serving",
-    "Kernels",
-    "Compare",
-    "Estimate",
-    "Explain",
-    "Quality",
-    "History",
-    "Sweeps",
-    "SQL",
-)
 
 page = st.navigation(
     [st.Page(f"views/{title.lower()}.py", title=title) for title in PAGES], position="top"

@@ -75,14 +75,9 @@ def best(
     found = pl.concat(chosen)
     if format != Format.TABLE:
         print_records(found.to_dicts(), format, found.columns)
-    if (
-        unpriced := ranked.join(of_model, on="run_id", how="semi")
-        .filter(pl.col("usd_per_gpu_hour").is_null())["hardware"]
-        .fill_null("unnamed hardware")
-        .unique()
-        .sort()
-        .to_list()
-    ):
+    its_options = ranked.join(of_model, on="run_id", how="semi")
+    without_price = its_options.filter(pl.col("usd_per_gpu_hour").is_null())["hardware"]
+    if unpriced := sorted({*without_price.fill_null("unnamed hardware")}):
         tell(
             f"No price for {', '.join(unpriced)}: ranked by throughput per GPU, after those that "
             "have one. Give --price, or [prices] in perflake.toml."

@@ -1,6 +1,6 @@
 """Targets: `hardware/framework[/version]`, and the measurements that a release has for one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -47,27 +47,37 @@ def names_of(holdings: Holdings) -> Catalog:
     return Catalog({}, {(kind, alias): name for kind, alias, name in holdings[ALIASES].rows()})
 
 
-def resolve(holdings: Holdings, op: str, written: str) -> Target:
-    """Without a version, the newest that has the op."""
+def parse(holdings: Holdings, written: str) -> Target:
+    """As written, under canonical names. The release need not hold it."""
     name, _, method = written.partition("@")
     hardware, framework, version = (*name.split("/", 2), None, None)[:3]
     if not (hardware and framework):
         raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
-    pieces, names = holdings[PIECES].filter(COUNTS), names_of(holdings)
+    canonical = names_of(holdings).canonical
+    return Target(
+        canonical("hardware", hardware) or "",
+        canonical("framework", framework) or "",
+        version,
+        method or None,
+    )
+
+
+def resolve(holdings: Holdings, op: str, written: str) -> Target:
+    """Without a version, the newest that has the op."""
+    wanted, pieces = parse(holdings, written), holdings[PIECES].filter(COUNTS)
     if op not in pieces["op"]:
         held = ", ".join(sorted({*pieces["op"]})) or "none"
         raise PerflakeError(f"The release has no {op} table. The ops that it has: {held}.")
-    columns = (*TARGET, "timing_method") if method else TARGET
+    columns = (*TARGET, "timing_method") if wanted.timing_method else TARGET
     targets = [Target(*row) for row in pieces.filter(op=op).select(columns).unique().rows()]
-    wanted = (names.canonical("hardware", hardware), names.canonical("framework", framework))
     found = [
         target
         for target in targets
-        if (target.hardware, target.framework, target.timing_method) == (*wanted, method or None)
-        and version in (None, target.framework_version)
+        if target == replace(wanted, framework_version=target.framework_version)
+        and wanted.framework_version in (None, target.framework_version)
     ]
     if not found:
-        near = [target for target in targets if target.hardware == wanted[0]] or targets
+        near = [target for target in targets if target.hardware == wanted.hardware] or targets
         held = ", ".join(sorted(map(str, near)))
         raise PerflakeError(f"The release has no {op} table for {written}. It has: {held}.")
     return max(found, key=lambda target: version_order(target.framework_version))

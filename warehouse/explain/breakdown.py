@@ -24,7 +24,7 @@ COLUMNS = (
     "dataset_id",
     "shape",
 )
-TOTALS = {"prefill": "ttft_ms", "decode": "tpot_ms"}
+_PHASES = ("prefill", "decode")
 
 # Data sheets count memory in GiB and call it GB. The rest is for activations and the runtime.
 _USABLE = 0.92
@@ -80,7 +80,7 @@ class Breakdown:
             its.output_tokens,
             self.pricer.target.framework,
         )
-        for phase, lines in zip(TOTALS, added, strict=True):
+        for phase, lines in zip(_PHASES, added, strict=True):
             found = [row for row in self._kernels if row["phase"] == phase]
             found += (
                 {"phase": phase, "op": op, "time_ms": ms, "basis": "engine model"}
@@ -114,7 +114,7 @@ class Breakdown:
         return found
 
     def summary(self) -> Row:
-        its, (ttft, tpot) = self.deployment, map(self.total_ms, TOTALS)
+        its, (ttft, tpot) = self.deployment, map(self.total_ms, _PHASES)
         throughput = (
             1000 * its.concurrency * its.output_tokens / (ttft + tpot * (its.output_tokens - 1))
         )

@@ -12,7 +12,6 @@ from perflake.warehouse.catalog import roofline
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import OPS
-from perflake.warehouse.errors import UsageError
 from perflake.warehouse.estimates.estimator import Estimator, devices_of
 from perflake.warehouse.explain.architecture import Refused
 from perflake.warehouse.explain.calls import Call
@@ -47,16 +46,7 @@ class Pricer:
 
     @classmethod
     def on(cls, lake: Lake, holdings: Holdings, written: str) -> "Pricer":
-        hardware, framework, version = (*written.split("/", 2), None, None)[:3]
-        if not (hardware and framework):
-            raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
-        names = targets.names_of(holdings)
-        target = Target(
-            names.canonical("hardware", hardware) or "",
-            names.canonical("framework", framework) or "",
-            version,
-        )
-        held = offered(holdings)
+        target, held = targets.parse(holdings, written), offered(holdings)
         if not any(target in (one, Target(one.hardware, one.framework, None)) for one in held):
             near = [one for one in held if one.hardware == target.hardware] or held
             raise Refused(
@@ -131,9 +121,8 @@ class Pricer:
         return roofline.with_rates(rows, cost, {hardware: self.device})["roofline_fraction"]
 
     def _estimated(self, op: str, estimator: Estimator, shapes: pl.DataFrame) -> list[Price | None]:
-        asked = shapes.with_columns(
-            nccl_dtype=pl.lit("fp16")
-        )  # as wide as bf16, which NCCL's tables lack
+        # As wide as bf16, which NCCL's tables lack.
+        asked = shapes.with_columns(nccl_dtype=pl.lit("fp16"))
         found = estimator.estimate(asked).select("latency_ms", "basis").rows()
         dataset = (
             f"{estimator.recipe.op.name} {estimator.target}",
