@@ -9,12 +9,13 @@ from pydantic import Field
 from perflake.assets import specs
 from perflake.assets.graph import Run
 from perflake.warehouse.analysis.targets import Target, speaking
-from perflake.warehouse.catalog.estimate_tables import BACKTEST_LOG, BACKTESTS
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.store import journal, releases
-from perflake.warehouse.store.connect import connect
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.catalog.relations.estimates import BACKTEST_LOG, BACKTESTS
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.connect import connect
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage import journal
+from perflake.warehouse.storage.lake import Lake
 
 GROUP = "estimates"
 
@@ -25,20 +26,20 @@ class BacktestConfig(dg.Config):
 
 def new_backtests(lake: Lake, only: str = "") -> Iterator[list[dict[str, Any]]]:
     """The journal's rows for each table that can be estimated and has not been tested as it is."""
-    from perflake.warehouse.estimates.estimator import Estimator
-    from perflake.warehouse.estimates.recipes import RECIPES
+    from perflake.warehouse.models.kernels.estimator import Estimator
+    from perflake.warehouse.models.kernels.recipes import RECIPES
 
-    holdings = Holdings.of(lake, releases.newest(lake))
+    contents = Contents.of(lake, manifests.newest(lake))
     with connect(lake) as connection:
         done = {
             *connection.sql(
                 "select model, dataset_id, fingerprint from journal.backtests"
             ).fetchall()
         }
-    tables = speaking(holdings).select("op", *TARGET).unique().sort("op", *TARGET)
+    tables = speaking(contents).select("op", *TARGET).unique().sort("op", *TARGET)
     for op, *target in tables.rows():
         if op in RECIPES and only in f"{op} {Target(*target)}":
-            estimator = Estimator.of(lake, holdings, op, Target(*target))
+            estimator = Estimator.of(lake, contents, op, Target(*target))
             pieces = estimator.pieces.select("op", *TARGET, "dataset_id", "fingerprint").to_dicts()
             due = [
                 p for p in pieces if (estimator.key, p["dataset_id"], p["fingerprint"]) not in done

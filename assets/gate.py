@@ -4,23 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from perflake.assets import review
-from perflake.validations import across_datasets, expectations
-from perflake.validations.expectations import Result
-from perflake.validations.summaries import Summaries
+from perflake.validations.releases import across_datasets, expectations
+from perflake.validations.releases.expectations import Result
+from perflake.validations.releases.summaries import Summaries
 from perflake.warehouse.analysis import regressions
 from perflake.warehouse.catalog.names import Catalog
-from perflake.warehouse.catalog.tables import FILES
-from perflake.warehouse.catalog.views import EXPECTATION_LOG
-from perflake.warehouse.store import journal, precedence
-from perflake.warehouse.store.candidate import Candidate, assemble
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.catalog.relations.tables import FILES
+from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases import precedence
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.derive import Candidate, assemble
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import journal
+from perflake.warehouse.storage.lake import Lake
 
 
 @dataclass
 class Decision:
-    before: Holdings
+    before: Contents
     candidate: Candidate | None = None
     """What may be published. None if nothing changed, or if nothing passed."""
     results: list[Result] = field(default_factory=list)
@@ -36,26 +38,26 @@ class Decision:
 def decide(
     lake: Lake,
     base: Release,
-    arrived: Holdings,
+    arrived: Contents,
     gone: Mapping[str, str],
     catalog: Catalog,
     force: bool = False,
     dagster_run_id: str | None = None,
 ) -> Decision:
     """If a failure is some sources' fault, the others get a candidate of their own."""
-    decision = Decision(Holdings.of(lake, base))
+    decision = Decision(Contents.of(lake, base))
     sources = {*arrived[FILES]["source"], *gone.values()}
     while True:
         taken = arrived.only_files(~is_among("source", decision.held_back))
         withdrawn = [
             file_id for file_id, source in gone.items() if source not in decision.held_back
         ]
-        holdings = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
-        if holdings[FILES].is_empty():
+        contents = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
+        if contents[FILES].is_empty():
             return decision
-        holdings = review.refreshed(holdings, catalog)
-        holdings = across_datasets.refreshed(precedence.settle(holdings))
-        candidate = assemble(lake, base, regressions.refreshed(lake, holdings))
+        contents = review.refreshed(contents, catalog)
+        contents = across_datasets.refreshed(precedence.settle(contents))
+        candidate = assemble(lake, base, regressions.refreshed(lake, contents))
         if not candidate.changed:
             return decision
 

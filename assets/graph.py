@@ -11,10 +11,10 @@ from perflake.assets.fetch.fetched import Fetched
 from perflake.assets.gate import Decision
 from perflake.assets.ingestion import Ingestion
 from perflake.assets.intake import Intake
-from perflake.validations.expectations import EXPECTATIONS
-from perflake.warehouse.catalog.tables import FILES, FINDINGS
+from perflake.validations.releases.expectations import EXPECTATIONS
+from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS
+from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.settings import Settings, Supplied
-from perflake.warehouse.store.holdings import Holdings
 
 GROUP = "pipeline"
 Run = dg.ResourceParam[Ingestion]
@@ -77,7 +77,7 @@ def parsed_rows(
 
 
 @dg.asset(group_name=GROUP, kinds={"pandera"})
-def validated_rows(parsed_rows: Intake, ingestion: Run) -> dg.Output[Holdings]:
+def validated_rows(parsed_rows: Intake, ingestion: Run) -> dg.Output[Contents]:
     """3. Quarantine invalid rows; flag those that beat the hardware or their neighbours."""
     arrived = ingestion.validate(parsed_rows)
     metadata: dict[str, Any] = {
@@ -99,7 +99,7 @@ def validated_rows(parsed_rows: Intake, ingestion: Run) -> dg.Output[Holdings]:
     ],
 )
 def candidate_release(
-    config: CandidateConfig, validated_rows: Holdings, ingestion: Run
+    config: CandidateConfig, validated_rows: Contents, ingestion: Run
 ) -> Iterator[dg.Output[Decision] | dg.AssetCheckResult]:
     """4. Merge with the last release, and check the whole. A blocking failure publishes nothing."""
     decision = ingestion.check(validated_rows, config.force)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 
-from perflake.assets import gate, intake, loading
+from perflake.assets import gate, intake
 from perflake.assets.fetch import fetch
 from perflake.assets.fetch.fetched import Fetched
 from perflake.assets.fetch.request import resolve
@@ -15,13 +15,15 @@ from perflake.assets.gate import Decision
 from perflake.assets.intake import Intake
 from perflake.assets.progress import Progress
 from perflake.assets.report import Report
-from perflake.warehouse.catalog.views import FETCHES, REFUSALS
+from perflake.assets.stage import loading
+from perflake.warehouse.catalog.relations.views import FETCHES, REFUSALS
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.commit import Writer, writing
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.settings import Settings, Supplied
-from perflake.warehouse.store import journal, locks, parts, raw, releases
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.publish import Writer, writing
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.storage import journal, locks, parts, raw
+from perflake.warehouse.storage.lake import Lake
 
 
 class Ingestion(ExitStack):
@@ -42,7 +44,7 @@ class Ingestion(ExitStack):
 
     @cached_property
     def _base(self) -> Release:
-        return releases.newest(self.writer.lake)
+        return manifests.newest(self.writer.lake)
 
     def fetch(self, sources: Sequence[str], supplied: Supplied) -> list[Fetched]:
         self.enter_context(locks.running(self.lake))
@@ -74,7 +76,7 @@ class Ingestion(ExitStack):
         self._gone = staged.gone
         return staged
 
-    def validate(self, staged: Intake) -> Holdings:
+    def validate(self, staged: Intake) -> Contents:
         self.report.arrived = loading.load(
             staged,
             self.settings.catalog,
@@ -84,7 +86,7 @@ class Ingestion(ExitStack):
         )
         return self.report.arrived
 
-    def check(self, arrived: Holdings, force: bool = False) -> Decision:
+    def check(self, arrived: Contents, force: bool = False) -> Decision:
         self.progress.say("Checking the candidate release")
         self.report.decision = gate.decide(
             self.lake,

@@ -11,17 +11,17 @@ from typing import Any
 import polars as pl
 
 from perflake.assets.fetch.fetched import GIVEN, Fetched, RawFile, Refusal
-from perflake.assets.parsing import ParsedFile, parse
-from perflake.assets.recipe import recipe
-from perflake.assets.workers import in_threads
+from perflake.assets.stage.parsing import ParsedFile, parse
+from perflake.assets.stage.recipe import recipe
+from perflake.assets.stage.workers import in_threads
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.catalog.tables import FILES
+from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.errors import PerflakeError, UnknownFormat
-from perflake.warehouse.store import raw
-from perflake.warehouse.store.holdings import stored
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.releases.contents import stored
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import raw
+from perflake.warehouse.storage.lake import Lake
 
 # Small files are validated together, which is much faster. This many rows take about 200 MB.
 BATCH_ROWS = 300_000

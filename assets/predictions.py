@@ -7,16 +7,18 @@ from perflake.assets import specs
 from perflake.assets.estimates import GROUP
 from perflake.assets.graph import Run
 from perflake.validations.problems import figure, flag
-from perflake.warehouse.catalog.estimate_tables import PREDICTION_LOG, PREDICTIONS
-from perflake.warehouse.catalog.serving_tables import RUNS
-from perflake.warehouse.catalog.tables import FINDINGS
-from perflake.warehouse.store import journal, releases
-from perflake.warehouse.store.candidate import assemble
-from perflake.warehouse.store.connect import connect_to
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.publish import Writer, writing
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.catalog.relations.estimates import PREDICTION_LOG, PREDICTIONS
+from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.relations.tables import FINDINGS
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.commit import Writer, writing
+from perflake.warehouse.releases.connect import connect_to
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.derive import assemble
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import journal
+from perflake.warehouse.storage.lake import Lake
 
 CHECK = "faster_than_kernels"
 
@@ -27,9 +29,9 @@ _MOST_BY_ROOFLINE = 0.5
 
 def predict(lake: Lake, dagster_run_id: str | None = None) -> int:
     """Journal the predictions that are new or have changed, and count all."""
-    from perflake.warehouse.explain.predictions import breakdowns
+    from perflake.warehouse.models.serving.predictions import breakdowns
 
-    release = releases.newest(lake)
+    release = manifests.newest(lake)
     rows = [
         {
             **{key: run[key] for key in ("run_id", "fingerprint")},
@@ -40,7 +42,7 @@ def predict(lake: Lake, dagster_run_id: str | None = None) -> int:
             "roofline_share": one.kernels_ms("decode", "roofline") / one.kernels_ms("decode"),
             "is_moe": bool(one.deployment.model.experts),
         }
-        for run, one in breakdowns(lake, Holdings.of(lake, release))
+        for run, one in breakdowns(lake, Contents.of(lake, release))
     ]
     key = ("run_id", "fingerprint", "predicted_ttft_ms", "predicted_tpot_ms")
     latest = "qualify row_number() over (partition by run_id order by logged_at desc) = 1"
@@ -59,7 +61,7 @@ def predict(lake: Lake, dagster_run_id: str | None = None) -> int:
 
 def publish_findings(writer: Writer, dagster_run_id: str | None = None) -> Release | None:
     """None if the findings are as they were."""
-    lake, base = writer.lake, releases.newest(writer.lake)
+    lake, base = writer.lake, manifests.newest(writer.lake)
     with connect_to(lake, base) as connection:
         predicted = pl.DataFrame(connection.sql(f"from {PREDICTIONS.name}").pl())
     too_good = predicted.filter(
@@ -72,9 +74,9 @@ def publish_findings(writer: Writer, dagster_run_id: str | None = None) -> Relea
         figure("measured_tpot_ms"),
         figure("step_kernels_ms"),
     )
-    holdings = Holdings.of(lake, base)
+    contents = Contents.of(lake, base)
     found = flag(too_good.sort("run_id"), CHECK, "warning", words)
-    if found.equals(holdings[FINDINGS].filter(check=CHECK).sort("run_id")):
+    if found.equals(contents[FINDINGS].filter(check=CHECK).sort("run_id")):
         return None
     flags = pl.col("flags").list.set_difference([CHECK]).list.sort()
     flags = (
@@ -82,12 +84,12 @@ def publish_findings(writer: Writer, dagster_run_id: str | None = None) -> Relea
         .then(flags.list.concat(pl.lit([CHECK])).list.sort())
         .otherwise(flags)
     )
-    holdings = holdings.replace(RUNS, holdings[RUNS].with_columns(flags=flags))
-    holdings = holdings.replace(
-        FINDINGS, pl.concat([holdings[FINDINGS].filter(pl.col("check") != CHECK), found])
+    contents = contents.replace(RUNS, contents[RUNS].with_columns(flags=flags))
+    contents = contents.replace(
+        FINDINGS, pl.concat([contents[FINDINGS].filter(pl.col("check") != CHECK), found])
     )
     message = f"Check serving runs against their kernels: {too_good.height:,} flagged"
-    return writer.publish(assemble(lake, base, holdings).tables, message, dagster_run_id)
+    return writer.publish(assemble(lake, base, contents).tables, message, dagster_run_id)
 
 
 @specs.derived(PREDICTIONS, GROUP, "kernels.datasets", "serving.results")

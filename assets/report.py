@@ -7,10 +7,11 @@ import polars as pl
 
 from perflake.assets.fetch.fetched import Fetched, Refusal
 from perflake.assets.gate import Decision
-from perflake.warehouse.catalog.tables import COMPARISONS, FILES, FINDINGS, PIECES
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.precedence import held_back
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, FINDINGS, PIECES
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.releases.precedence import held_back
 from perflake.warehouse.words import counted
 
 _MOST_NAMED = 3
@@ -22,20 +23,20 @@ class Report:
     """Under the name that each was asked for by."""
     refusals: list[Refusal] = field(default_factory=list)
     unchanged: int = 0
-    arrived: Holdings = field(default_factory=lambda: Holdings({}))
+    arrived: Contents = field(default_factory=lambda: Contents({}))
     decision: Decision | None = None
     release: Release | None = None
     other_failures: list[str] = field(default_factory=list)
     """Of a run that is more than an ingest."""
 
     @property
-    def before(self) -> Holdings:
-        return self.decision.before if self.decision else Holdings({})
+    def before(self) -> Contents:
+        return self.decision.before if self.decision else Contents({})
 
     @property
-    def after(self) -> Holdings:
+    def after(self) -> Contents:
         candidate = self.decision and self.decision.candidate
-        return candidate.holdings if candidate else Holdings({})
+        return candidate.contents if candidate else Contents({})
 
     def failures(self) -> list[str]:
         found = [f"Could not fetch {name}: {one.error}" for name, one in self.fetched if one.error]

@@ -8,22 +8,23 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import Field, ValidationError, field_validator
 
-from perflake.assets.formats.reading import Figure, Run
-from perflake.assets.harmonise.names import Names
-from perflake.assets.harmonise.serving import Harmoniser
-from perflake.validations import serving
+from perflake.assets.read.reading import Figure, Run
+from perflake.assets.stage.names import Names
+from perflake.assets.stage.serving import Harmoniser
 from perflake.validations.problems import NO_PROBLEMS
+from perflake.validations.rows import serving
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
 from perflake.warehouse.catalog.names import Catalog
-from perflake.warehouse.catalog.serving_tables import CLAIMS, REVIEWS, RUN_METRICS, RUNS
-from perflake.warehouse.catalog.tables import FILES, FINDINGS
+from perflake.warehouse.catalog.relations.serving import CLAIMS, REVIEWS, RUN_METRICS, RUNS
+from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS
 from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.commit import Writer
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.derive import assemble
+from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.settings import Count, Supplied, problems
-from perflake.warehouse.store import releases
-from perflake.warehouse.store.candidate import assemble
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.publish import Writer
-from perflake.warehouse.store.releases import Release
 from perflake.warehouse.words import counted
 
 _DECIDED = ("metric", "stat", "value", "setup")
@@ -84,10 +85,10 @@ class Decision:
 
 def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> Release | None:
     """One release for all of them. None if they change nothing."""
-    lake, base = writer.lake, releases.newest(writer.lake)
-    holdings = Holdings.of(lake, base)
-    claims = {row["claim_id"]: row for row in holdings[CLAIMS].iter_rows(named=True)}
-    reviews = {row["claim_id"]: row for row in holdings[REVIEWS].iter_rows(named=True)}
+    lake, base = writer.lake, manifests.newest(writer.lake)
+    contents = Contents.of(lake, base)
+    claims = {row["claim_id"]: row for row in contents[CLAIMS].iter_rows(named=True)}
+    reviews = {row["claim_id"]: row for row in contents[REVIEWS].iter_rows(named=True)}
     for decision in decisions:
         if (claim := claims.get(decision.claim_id)) is None:
             raise PerflakeError(
@@ -99,8 +100,8 @@ def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> R
             reviews.pop(decision.claim_id, None)
         elif not review.items() <= reviews.get(decision.claim_id, {}).items():
             reviews[decision.claim_id] = review | {"decided_in": base.number + 1}
-    holdings = holdings.replace(REVIEWS, REVIEWS.frame(reviews.values()))
-    candidate = assemble(lake, base, refreshed(holdings, catalog))
+    contents = contents.replace(REVIEWS, REVIEWS.frame(reviews.values()))
+    candidate = assemble(lake, base, refreshed(contents, catalog))
     statuses = [decision.status for decision in decisions]
     what = (
         f"{counted(statuses.count(status), 'claim')} {status.replace('proposed', 'reopened')}"
@@ -109,9 +110,9 @@ def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> R
     return writer.publish(candidate.tables, f"Review: {', '.join(what)}")
 
 
-def refreshed(holdings: Holdings, catalog: Catalog) -> Holdings:
+def refreshed(contents: Contents, catalog: Catalog) -> Contents:
     """Each claim as it was decided, and a run for each that is accepted."""
-    reviews = {row["claim_id"]: row for row in holdings[REVIEWS].iter_rows(named=True)}
+    reviews = {row["claim_id"]: row for row in contents[REVIEWS].iter_rows(named=True)}
 
     def decided(claim: dict[str, Any]) -> dict[str, Any]:
         review = reviews.get(claim["claim_id"]) or json.loads(claim["proposal"])
@@ -121,21 +122,21 @@ def refreshed(holdings: Holdings, catalog: Catalog) -> Holdings:
         }
         return claim | {key: review[key] for key in _DECIDED} | outcome
 
-    claims = CLAIMS.frame(map(decided, holdings[CLAIMS].iter_rows(named=True)))
-    made = _runs_of(claims.filter(status="accepted"), holdings, catalog)
-    outdated = is_among("run_id", holdings[RUNS].filter(pl.col("claim_id").is_not_null())["run_id"])
+    claims = CLAIMS.frame(map(decided, contents[CLAIMS].iter_rows(named=True)))
+    made = _runs_of(claims.filter(status="accepted"), contents, catalog)
+    outdated = is_among("run_id", contents[RUNS].filter(pl.col("claim_id").is_not_null())["run_id"])
     for table, rows in zip((RUNS, RUN_METRICS, FINDINGS), made, strict=True):
-        holdings = holdings.replace(table, pl.concat([holdings[table].filter(~outdated), rows]))
-    return holdings.replace(CLAIMS, claims)
+        contents = contents.replace(table, pl.concat([contents[table].filter(~outdated), rows]))
+    return contents.replace(CLAIMS, claims)
 
 
-def _runs_of(claims: pl.DataFrame, holdings: Holdings, catalog: Catalog) -> list[pl.DataFrame]:
+def _runs_of(claims: pl.DataFrame, contents: Contents, catalog: Catalog) -> list[pl.DataFrame]:
     """Runs, figures and findings, by the same steps as those of a file."""
     if claims.is_empty():  # as in most ingests, which then need not set up the checks again
         return [RUNS.frame(), RUN_METRICS.frame(), FINDINGS.frame()]
     runs, figures = [], []
     for (file_id,), of_file in claims.group_by("file_id", maintain_order=True):
-        file = holdings[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
+        file = contents[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
         supplied = json.loads(file["supplied"])
         harmoniser = Harmoniser(file["source"], file["name"], supplied, Names(catalog))
         tables = harmoniser.runs([_run(claim) for claim in of_file.iter_rows(named=True)])

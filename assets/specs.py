@@ -7,14 +7,14 @@ from typing import Any
 import dagster as dg
 
 from perflake.warehouse import sql
-from perflake.warehouse.catalog import tables, views
 from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relation import Column, Relation
-from perflake.warehouse.store import database
-from perflake.warehouse.store.connect import connect_to
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.catalog.relations import tables, views
+from perflake.warehouse.releases import database
+from perflake.warehouse.releases.connect import connect_to
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage.lake import Lake
 
 ROW_COUNT = "dagster/row_count"
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch.utils.benchmark import Timer
 
-from perflake.pipelines.sweeps.collector.job import Method, Shape
-from perflake.pipelines.sweeps.collector.providers import torch as provider
-from perflake.pipelines.sweeps.collector.worker import Bench
+from perflake.pipelines.collector.job import Method, Shape
+from perflake.pipelines.collector.providers import torch as provider
+from perflake.pipelines.collector.worker import Bench
 
 ROUNDS = 7
 NOISE = 0.1

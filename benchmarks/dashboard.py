@@ -17,7 +17,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from perflake.pipelines import services
 from perflake.ui import PAGES
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 TOUR = (*PAGES[1:], PAGES[0])  # the browser opens on the first
 ROUNDS = 5

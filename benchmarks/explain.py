@@ -15,12 +15,12 @@ from harness import PERFLAKE, Result, main, run
 from scipy.optimize import least_squares
 
 import perflake
-from perflake.warehouse.explain.batching import ENGINE, Engine, under_load
-from perflake.warehouse.explain.breakdown import Breakdown
-from perflake.warehouse.explain.predictions import breakdowns
-from perflake.warehouse.store import releases
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.models.serving.batching import ENGINE, Engine, under_load
+from perflake.warehouse.models.serving.breakdown import Breakdown
+from perflake.warehouse.models.serving.predictions import breakdowns
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
 
 Case = tuple[str, Breakdown, tuple[float, float]]
 """The model's family, its breakdown, and the measured TTFT and TPOT."""
@@ -62,7 +62,7 @@ def report(lake: Lake) -> list[Result]:
         )
         measured = dict(connection.sql(query).fetchall())
     dense, others = [], []
-    for its_run, one in breakdowns(lake, Holdings.of(lake, releases.newest(lake))):
+    for its_run, one in breakdowns(lake, Contents.of(lake, manifests.newest(lake))):
         if its_run["run_id"] in measured:
             is_fitted = not one.deployment.model.experts and its_run["hardware"][:4] in (
                 "h100",

@@ -4,7 +4,7 @@ import dagster as dg
 
 from perflake.pipelines.project import build
 from perflake.warehouse import settings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 
 @dg.definitions

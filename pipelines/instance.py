@@ -5,8 +5,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from perflake.warehouse.store import atomic, locks
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage import atomic, locks
+from perflake.warehouse.storage.lake import Lake
 
 CODE_LOCATION = "perflake.pipelines.definitions"
 

@@ -9,8 +9,8 @@ import dagster as dg
 from perflake.assets import estimates
 from perflake.assets.graph import Run
 from perflake.pipelines import notify
+from perflake.warehouse.releases.gc import collect
 from perflake.warehouse.settings import Settings
-from perflake.warehouse.store.gc import collect
 
 SOURCE_TAG = "perflake/source"
 

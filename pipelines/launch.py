@@ -17,7 +17,7 @@ from perflake.pipelines.instance import CODE_LOCATION, home, open_instance
 from perflake.pipelines.resources import Caller
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 # The code location of workspace.yaml, so that the job's page lists these runs among its own.
 _REPOSITORY_TAG = {".dagster/repository": f"__repository__@{CODE_LOCATION}"}

@@ -11,7 +11,7 @@ from perflake.pipelines.resources import Caller, HandOver, ingestion_resource
 from perflake.pipelines.sweeps import automation
 from perflake.pipelines.sweeps.job import sweep
 from perflake.warehouse.settings import Settings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 
 def stages(settings: Settings) -> list[dg.AssetsDefinition | dg.AssetSpec]:

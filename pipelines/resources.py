@@ -12,7 +12,7 @@ from perflake.assets.progress import Progress
 from perflake.assets.report import Report
 from perflake.pipelines import notify
 from perflake.warehouse import settings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 
 @dataclass

@@ -9,7 +9,7 @@ from perflake.assets.fetch import folder
 from perflake.pipelines import jobs, notify
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.settings import InboxSource, Settings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 _INTERVAL_S = 5
 

@@ -18,7 +18,7 @@ import perflake
 from perflake.pipelines import instance
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 HOST = "127.0.0.1"
 

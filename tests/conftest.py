@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from perflake.pipelines.cli import main
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 from support import Checked, ingest, write
 
 settings.register_profile(

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import perflake
 from perflake.assets.ingestion import Ingestion
-from perflake.assets.preview import preview
+from perflake.assets.stage.preview import preview
 from perflake.warehouse import settings
 from perflake.warehouse.catalog.names import Catalog
-from perflake.warehouse.catalog.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
 from perflake.warehouse.settings import Supplied
 
 ROOT = Path(__file__).parent.parent
@@ -112,8 +112,8 @@ class Checked:
 
     def __init__(self, path, catalog=None, **supplied):
         found = preview(path, Supplied(**supplied), catalog or Catalog.build())
-        self.rows, self.holdings = found.rows, found.holdings
-        self.findings, self.quarantine = found.holdings[FINDINGS], found.holdings[QUARANTINE]
+        self.rows, self.contents = found.rows, found.contents
+        self.findings, self.quarantine = found.contents[FINDINGS], found.contents[QUARANTINE]
 
     def flagged(self, check):
         return self.findings.filter(check=check)["source_row"].sort().to_list()

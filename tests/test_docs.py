@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from perflake.validations.expectations import EXPECTATIONS
+from perflake.validations.releases.expectations import EXPECTATIONS
 from perflake.warehouse import settings
 from perflake.warehouse.catalog import dictionary
 from support import ROOT, configure, rows

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from perflake.ui import PAGES, release, text
+from perflake.ui import PAGES
+from perflake.ui.components import release, text
 from perflake.warehouse.errors import PerflakeError
 
 HERE = Path(__file__).parent

@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-from perflake.warehouse.catalog.tables import FINDINGS
+from perflake.warehouse.catalog.relations.tables import FINDINGS
 
 Severity = Literal["error", "warning", "info"]
 

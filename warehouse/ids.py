@@ -5,7 +5,7 @@ Lakes store them: changing how any is computed changes the lake's format.
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,12 @@ def run_id(source: str, name: str, reported: Any, occurrence: int) -> str:
 
 def claim_id(source: str, name: str, quoted: Any, occurrence: int) -> str:
     return "c" + digest(source, name, quoted, occurrence)
+
+
+def is_among(column: str, values: pl.Series | Collection[str]) -> pl.Expr:
+    """Like `is_in`, but false and not NULL for a NULL."""
+    listed = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
+    return pl.col(column).is_in(listed.implode()).fill_null(False)
 
 
 def _word(*parts: Any) -> int:

@@ -25,8 +25,8 @@ from pydantic import (
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog, Kind
 from perflake.warehouse.errors import BadFile, PerflakeError, UsageError
-from perflake.warehouse.store.content import decode
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.content import decode
+from perflake.warehouse.storage.lake import Lake
 
 FILE_NAME = "perflake.toml"
 

@@ -5,10 +5,10 @@ import tenacity
 from perflake.assets.fetch import bundled, folder, git, http, package, sweeps
 from perflake.assets.fetch.context import with_context
 from perflake.assets.fetch.fetched import Fetched, FetchError, TryAgain
-from perflake.assets.fetch.keeper import Keeper
+from perflake.assets.fetch.raw_store import RawStore
 from perflake.assets.fetch.request import Request
 from perflake.warehouse import settings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 LONGEST_WAIT_S = 300
 
@@ -36,20 +36,20 @@ def fetch(lake: Lake, request: Request) -> Fetched:
 
 
 def _attempt(lake: Lake, request: Request) -> Fetched:
-    keeper = Keeper(lake, request)
+    raw_store = RawStore(lake, request)
     match request.source:
         case settings.BundledSource():
-            bundled.fetch(keeper)
+            bundled.fetch(raw_store)
         case settings.SweepsSource():
-            sweeps.fetch(keeper)
+            sweeps.fetch(raw_store)
         case settings.InboxSource() as inbox:
-            folder.fetch_inbox(inbox, keeper)
+            folder.fetch_inbox(inbox, raw_store)
         case settings.FolderSource() as local:
-            folder.fetch(local, keeper)
+            folder.fetch(local, raw_store)
         case settings.HttpSource() as remote:
-            http.fetch(remote, keeper)
+            http.fetch(remote, raw_store)
         case settings.GitSource() as repository:
-            git.fetch(repository, keeper)
+            git.fetch(repository, raw_store)
         case settings.PackageSource() as requirement:
-            package.fetch(requirement, keeper)
-    return with_context(lake, keeper.fetched, request.source)
+            package.fetch(requirement, raw_store)
+    return with_context(lake, raw_store.fetched, request.source)

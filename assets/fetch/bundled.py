@@ -4,10 +4,10 @@ import gzip
 import tomllib
 from importlib.resources import files
 
-from perflake.assets.fetch.keeper import Keeper, Place
+from perflake.assets.fetch.raw_store import Place, RawStore
 
 
-def fetch(keeper: Keeper) -> None:
+def fetch(raw_store: RawStore) -> None:
     folder = files("perflake.assets") / "bundled"
     for name, about in tomllib.loads((folder / "credits.toml").read_text("utf-8")).items():
         packed = folder / f"{name}.gz"
@@ -17,4 +17,4 @@ def fetch(keeper: Keeper) -> None:
             if packed.is_file()
             else (folder / name).read_bytes()
         )
-        keeper.add_bytes(Place(keeper.request.name, name, path=name, **about), data)
+        raw_store.add_bytes(Place(raw_store.request.name, name, path=name, **about), data)

@@ -10,8 +10,8 @@ from perflake.assets.fetch.fetched import Fetched, RawFile, Refusal
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Count, SourceSettings, Supplied
-from perflake.warehouse.store import raw
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage import raw
+from perflake.warehouse.storage.lake import Lake
 
 SIDECAR = "perflake-context.toml"
 

@@ -9,48 +9,50 @@ from pathlib import Path
 import psutil
 
 from perflake.assets.fetch.fetched import FetchError
-from perflake.assets.fetch.keeper import Keeper, Place, is_clutter, matches
+from perflake.assets.fetch.raw_store import Place, RawStore, is_clutter, matches
 from perflake.warehouse.settings import FolderSource, InboxSource
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 Signature = tuple[int, int]
 
 
-def fetch(source: FolderSource, keeper: Keeper) -> None:
-    path, request = source.path, keeper.request
-    if path.is_relative_to(keeper.lake.inbox) and not request.configured:
-        _fetch_from_inbox(path, source.settle_s, keeper)
+def fetch(source: FolderSource, raw_store: RawStore) -> None:
+    path, request = source.path, raw_store.request
+    if path.is_relative_to(raw_store.lake.inbox) and not request.configured:
+        _fetch_from_inbox(path, source.settle_s, raw_store)
     elif path.is_dir():
-        keeper.fetched.loose = not request.configured
+        raw_store.fetched.loose = not request.configured
         places = {}
-        for file in walk(path, keeper.lake):
+        for file in walk(path, raw_store.lake):
             relative = file.relative_to(path).as_posix()
             if matches(relative, source.globs):
                 named = (request.name, relative) if request.configured else (str(file), file.name)
                 places[file] = Place(*named, origin=str(file), path=str(file))
-        _add(places, source.settle_s, keeper)
+        _add(places, source.settle_s, raw_store)
     elif path.is_file():
         place = Place(request.name, path.name, str(path), str(path), alone=True)
-        _add({path: place}, source.settle_s, keeper, source.globs)
+        _add({path: place}, source.settle_s, raw_store, source.globs)
     elif request.configured:
         raise FetchError(f"there is no file or folder at {path}.")
     else:
         raise FetchError("there is no such file or folder, and no source has that name.")
 
 
-def fetch_inbox(source: InboxSource, keeper: Keeper) -> None:
-    _fetch_from_inbox(keeper.lake.inbox, source.settle_s, keeper)
+def fetch_inbox(source: InboxSource, raw_store: RawStore) -> None:
+    _fetch_from_inbox(raw_store.lake.inbox, source.settle_s, raw_store)
 
 
-def _fetch_from_inbox(path: Path, settle_s: float, keeper: Keeper) -> None:
+def _fetch_from_inbox(path: Path, settle_s: float, raw_store: RawStore) -> None:
     """Each file is a source of its own, and stays in the lake when it is cleared away."""
-    keeper.fetched.complete = False
-    files = walk(path, keeper.lake) if path.is_dir() else [path] if path.is_file() else []
+    raw_store.fetched.complete = False
+    files = walk(path, raw_store.lake) if path.is_dir() else [path] if path.is_file() else []
     places = {
-        file: Place(file.relative_to(keeper.lake.root).as_posix(), file.name, str(file), str(file))
+        file: Place(
+            file.relative_to(raw_store.lake.root).as_posix(), file.name, str(file), str(file)
+        )
         for file in files
     }
-    _add(places, settle_s, keeper)
+    _add(places, settle_s, raw_store)
 
 
 def walk(folder: Path, lake: Lake) -> Iterator[Path]:
@@ -85,7 +87,7 @@ def open_for_writing(paths: Iterable[Path]) -> set[Path]:
 
 
 def _add(
-    places: dict[Path, Place], settle_s: float, keeper: Keeper, globs: Sequence[str] = ()
+    places: dict[Path, Place], settle_s: float, raw_store: RawStore, globs: Sequence[str] = ()
 ) -> None:
     """Keep the files that have not changed for `settle_s`, waiting that long at most."""
     before = {path: signature(path) for path in places}
@@ -94,15 +96,15 @@ def _add(
     in_use = open_for_writing(path for path, place in places.items() if not place.alone)
 
     for path, place in places.items():
-        kept, refused = len(keeper.fetched.files), len(keeper.fetched.refusals)
+        kept, refused = len(raw_store.fetched.files), len(raw_store.fetched.refusals)
         try:
             file = path.open("rb")
         except OSError as error:
-            keeper.refuse(place, f"it cannot be opened: {error.strerror}.")
+            raw_store.refuse(place, f"it cannot be opened: {error.strerror}.")
             continue
         with file:
             if path not in in_use and signature(path) == before[path]:
-                keeper.add(place, file, os.fstat(file.fileno()).st_size, globs)
+                raw_store.add(place, file, os.fstat(file.fileno()).st_size, globs)
         if path in in_use or signature(path) != before[path]:
-            del keeper.fetched.files[kept:], keeper.fetched.refusals[refused:]
-            keeper.refuse(place, "it is still being written.", skipped=not place.alone)
+            del raw_store.fetched.files[kept:], raw_store.fetched.refusals[refused:]
+            raw_store.refuse(place, "it is still being written.", skipped=not place.alone)

@@ -9,20 +9,20 @@ from pathlib import Path
 from filelock import FileLock
 
 from perflake.assets.fetch.fetched import FetchError, TryAgain
-from perflake.assets.fetch.keeper import Keeper, Place, is_clutter, matches
+from perflake.assets.fetch.raw_store import Place, RawStore, is_clutter, matches
 from perflake.assets.fetch.request import without_secrets
 from perflake.warehouse import ids
 from perflake.warehouse.settings import GitSource
-from perflake.warehouse.store.content import MAX_FILE_BYTES, too_large
+from perflake.warehouse.storage.content import MAX_FILE_BYTES, too_large
 
 _FOR_GOOD = re.compile(
     r"(?i)couldn't find remote ref|not (appear to be )?a git repo|invalid refspec"
 )
 
 
-def fetch(source: GitSource, keeper: Keeper) -> None:
+def fetch(source: GitSource, raw_store: RawStore) -> None:
     url = without_secrets(source.url)
-    mirror = keeper.lake.cache / "git" / ids.digest(source.url)
+    mirror = raw_store.lake.cache / "git" / ids.digest(source.url)
     mirror.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(mirror.with_suffix(".lock")):
         try:
@@ -30,17 +30,17 @@ def fetch(source: GitSource, keeper: Keeper) -> None:
         except FetchError:
             shutil.rmtree(mirror, ignore_errors=True)  # in case it is the mirror that is broken
             raise
-        keeper.fetched.revision = commit
+        raw_store.fetched.revision = commit
         for entry in _git(source, mirror, "ls-tree", "-rzl", commit).split(b"\0")[:-1]:
             about, _, name = os.fsdecode(entry).partition("\t")
             mode, _, blob, size = about.split()
             if not mode.startswith("100") or is_clutter(name) or not matches(name, source.globs):
                 continue  # links and submodules have other modes
-            place = Place(keeper.request.name, name, f"{url}@{commit}: {name}", name)
+            place = Place(raw_store.request.name, name, f"{url}@{commit}: {name}", name)
             if int(size) > MAX_FILE_BYTES:
-                keeper.refuse(place, str(too_large()))
+                raw_store.refuse(place, str(too_large()))
             else:
-                keeper.add_bytes(place, _git(source, mirror, "cat-file", "blob", blob))
+                raw_store.add_bytes(place, _git(source, mirror, "cat-file", "blob", blob))
 
 
 def _update(source: GitSource, mirror: Path) -> str:

@@ -18,21 +18,21 @@ from filelock import FileLock
 
 import perflake
 from perflake.assets.fetch.fetched import FetchError, TryAgain
-from perflake.assets.fetch.keeper import Keeper, Place
+from perflake.assets.fetch.raw_store import Place, RawStore
 from perflake.assets.fetch.request import without_secrets
 from perflake.warehouse import ids
 from perflake.warehouse.settings import HttpSource
-from perflake.warehouse.store import atomic
-from perflake.warehouse.store.content import MAX_FILE_BYTES, is_html
+from perflake.warehouse.storage import atomic
+from perflake.warehouse.storage.content import MAX_FILE_BYTES, is_html
 
 _MAY_PASS = (408, 425, 429, 500, 502, 503, 504)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _CHUNK_BYTES = 2**20
 
 
-def fetch(source: HttpSource, keeper: Keeper) -> None:
+def fetch(source: HttpSource, raw_store: RawStore) -> None:
     url = without_secrets(source.url)
-    body = keeper.lake.cache / "http" / ids.digest(keeper.request.name, source.url)
+    body = raw_store.lake.cache / "http" / ids.digest(raw_store.request.name, source.url)
     body.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(body.with_suffix(".lock")):
         token = _token(source)
@@ -43,10 +43,10 @@ def fetch(source: HttpSource, keeper: Keeper) -> None:
             passing = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
             raise (TryAgain if isinstance(error, passing) else FetchError)(words) from None
         path = unquote(urlsplit(url).path)
-        place = Place(keeper.request.name, Path(path).name or "download", url, path, alone=True)
+        place = Place(raw_store.request.name, Path(path).name or "download", url, path, alone=True)
         with body.open("rb") as file:
-            keeper.add(place, file, body.stat().st_size, source.globs)
-        if keeper.fetched.refusals:  # ask for all of it next time, whatever its ETag
+            raw_store.add(place, file, body.stat().st_size, source.globs)
+        if raw_store.fetched.refusals:  # ask for all of it next time, whatever its ETag
             body.with_suffix(".json").unlink(missing_ok=True)
 
 

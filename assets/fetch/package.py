@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from perflake.assets.fetch.fetched import FetchError, TryAgain
-from perflake.assets.fetch.keeper import Keeper, Place
+from perflake.assets.fetch.raw_store import Place, RawStore
 from perflake.assets.fetch.request import without_secrets
 from perflake.assets.fetch.wheel import FAMILY, Wheel, source_of
 from perflake.warehouse.settings import PackageSource
@@ -30,17 +30,17 @@ class _Unusable(FetchError):
     """The index answered, and has no wheel with data for this requirement."""
 
 
-def fetch(source: PackageSource, keeper: Keeper) -> None:
+def fetch(source: PackageSource, raw_store: RawStore) -> None:
     try:
         requirement = Requirement(source.requirement)
     except InvalidRequirement as error:
         raise FetchError(f"{source.requirement!r} is not a requirement: {error}") from None
-    keeper.lake.cache.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=keeper.lake.cache, prefix=".pip-") as folder:
+    raw_store.lake.cache.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=raw_store.lake.cache, prefix=".pip-") as folder:
         path = _newest_usable(requirement, Path(folder), source.timeout_s)
         place = Place(source_of(requirement.name), path.name, path.name, path.name, alone=True)
         with path.open("rb") as file:
-            keeper.add(place, file, path.stat().st_size)
+            raw_store.add(place, file, path.stat().st_size)
 
 
 def _newest_usable(requirement: Requirement, folder: Path, timeout_s: float) -> Path:

@@ -9,7 +9,7 @@ import typer
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake, pairs
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.store import releases
+from perflake.warehouse.releases import manifests
 
 app = typer.Typer()
 
@@ -37,20 +37,20 @@ def estimate(
 
     from perflake.pipelines.sweeps import shapes_file
     from perflake.warehouse.analysis.targets import names_of
-    from perflake.warehouse.estimates.estimator import Estimator
-    from perflake.warehouse.store.holdings import Holdings
+    from perflake.warehouse.models.kernels.estimator import Estimator
+    from perflake.warehouse.releases.contents import Contents
 
     if bool(shape) == bool(shapes):
         raise UsageError("Give either --shapes FILE or KEY=VALUE for each column of a shape.")
     opened = open_lake(lake)
-    holdings = Holdings.of(opened, releases.resolve(opened, at))
-    estimator = Estimator.of(opened, holdings, op, on)
+    contents = Contents.of(opened, manifests.resolve(opened, at))
+    estimator = Estimator.of(opened, contents, op, on)
     if unknown := pairs(shape).keys() - {*estimator.recipe.columns}:
         raise UsageError(
             f"{op} has no {min(unknown)}. It has {', '.join(estimator.recipe.columns)}."
         )
     asked = (
-        shapes_file.read(shapes, estimator.recipe.op, names_of(holdings))
+        shapes_file.read(shapes, estimator.recipe.op, names_of(contents))
         if shapes
         else pl.DataFrame([pairs(shape)])
     )

@@ -17,7 +17,7 @@ from perflake.pipelines.cli.options import (
     open_lake,
 )
 from perflake.pipelines.cli.output import Format, harmless, print_records, tell
-from perflake.warehouse.store import releases
+from perflake.warehouse.releases import manifests
 
 app = typer.Typer()
 
@@ -53,16 +53,16 @@ def explain(
     The first call for a target fits a model for each table, which takes up to a minute.
     """
     from perflake.warehouse.analysis.targets import names_of
-    from perflake.warehouse.explain import architecture, breakdown, calls, pricing
-    from perflake.warehouse.store.holdings import Holdings
+    from perflake.warehouse.models.serving import architecture, breakdown, calls, pricing
+    from perflake.warehouse.releases.contents import Contents
 
     opened = open_lake(lake)
-    holdings = Holdings.of(opened, releases.resolve(opened, at))
+    contents = Contents.of(opened, manifests.resolve(opened, at))
     weights, cache = (
-        word and names_of(holdings).canonical("dtype", word) for word in (precision, kv_dtype)
+        word and names_of(contents).canonical("dtype", word) for word in (precision, kv_dtype)
     )
     deployment = calls.Deployment(
-        architecture.find(holdings, model),
+        architecture.find(contents, model),
         tp,
         concurrency,
         input_tokens,
@@ -72,7 +72,7 @@ def explain(
         ep,
     )
     sides = [
-        breakdown.Breakdown(pricing.Pricer.on(opened, holdings, target), deployment)
+        breakdown.Breakdown(pricing.Pricer.on(opened, contents, target), deployment)
         for target in filter(None, (on, vs))
     ]
     found, *others = summaries = [side.summary() for side in sides]

@@ -8,12 +8,12 @@ import typer
 
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
-from perflake.warehouse.store import releases
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage.lake import Lake
 
 if TYPE_CHECKING:
-    from perflake.warehouse.store.publish import Writer
+    from perflake.warehouse.releases.commit import Writer
 
 app = typer.Typer()
 
@@ -21,7 +21,7 @@ _RELEASE = "A release's number, tag or date."
 
 
 def as_writer(lake: Lake) -> AbstractContextManager["Writer"]:
-    from perflake.warehouse.store.publish import writing
+    from perflake.warehouse.releases.commit import writing
 
     return writing(lake, lambda: tell("Waiting for another writer to finish..."))
 
@@ -36,7 +36,7 @@ def log(at: AtOption = None, format: FormatOption = Format.TABLE, lake: LakeOpti
     opened = open_lake(lake)
     columns = ["release", "created_at", "tags", "expired", "message"]
     columns += [] if format == Format.TABLE else ["dagster_run_id"]
-    print_records(releases.log(opened, releases.resolve(opened, at))[::-1], format, columns)
+    print_records(manifests.log(opened, manifests.resolve(opened, at))[::-1], format, columns)
 
 
 @app.command()
@@ -48,7 +48,7 @@ def tag(
     lake: LakeOption = None,
 ) -> None:
     """Name a release. gc never ends a tagged release."""
-    from perflake.warehouse import history
+    from perflake.warehouse.releases import history
 
     if delete:
         tell(f"{name} no longer names release {history.untag(Lake.open(lake), name)}.")
@@ -70,7 +70,7 @@ def diff(
     from perflake.warehouse.analysis import diff as analysis
 
     opened = open_lake(lake)
-    before, after = releases.resolve(opened, a), releases.resolve(opened, b)
+    before, after = manifests.resolve(opened, a), manifests.resolve(opened, b)
     if dataset:
         shapes = analysis.diff_dataset(opened, before, after, dataset)
         print_rows(shapes.columns, shapes.iter_rows(), format)
@@ -93,7 +93,7 @@ def retract(
     lake: LakeOption = None,
 ) -> None:
     """Take a dataset, file or run out of current answers. No fetch brings it back."""
-    from perflake.warehouse import history
+    from perflake.warehouse.releases import history
 
     with as_writer(open_lake(lake)) as writer:
         change = history.undo_retraction if undo else history.retract
@@ -105,7 +105,7 @@ def restore(
     release: Annotated[str, typer.Argument(help=_RELEASE)], lake: LakeOption = None
 ) -> None:
     """Make a new release that is equal to an old one."""
-    from perflake.warehouse import history
+    from perflake.warehouse.releases import history
 
     with as_writer(open_lake(lake)) as writer:
         announce(history.restore(writer, release), "The newest release is equal to it already.")

@@ -7,7 +7,7 @@ import typer
 
 from perflake.pipelines.cli.options import FormatOption, LakeOption, SetOption, pairs
 from perflake.pipelines.cli.output import Format, print_rows
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 app = typer.Typer()
 
@@ -60,11 +60,11 @@ def check(
 
     The exit status is 1 if the file would be refused.
     """
-    from perflake.assets.preview import preview
+    from perflake.assets.stage.preview import preview
     from perflake.pipelines.cli import summary
     from perflake.warehouse import settings
 
     context = settings.Supplied.of(pairs(supplied))
     found = preview(file, context, settings.load(Lake.locate(lake)).catalog)
     print_rows(found.rows.columns, found.rows.iter_rows(), format)
-    summary.of_check(found.holdings)
+    summary.of_check(found.contents)

@@ -7,7 +7,7 @@ import typer
 
 from perflake.pipelines.cli.output import Format
 from perflake.warehouse.errors import UsageError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 LakeOption = Annotated[
     Path | None,
@@ -41,7 +41,7 @@ PrecisionOption = Annotated[
 
 def open_lake(folder: Path | None) -> Lake:
     """Open a lake, and relink its database if it has been moved or copied."""
-    from perflake.warehouse.store.connect import relink
+    from perflake.warehouse.releases.connect import relink
 
     lake = Lake.open(folder)
     relink(lake)

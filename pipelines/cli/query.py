@@ -10,7 +10,7 @@ import perflake
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, harmless, print_records, print_rows
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def sql(
     """Run a query on the warehouse, read-only. `show all tables` lists what is there."""
     import duckdb
 
-    from perflake.warehouse.store.connect import connect
+    from perflake.warehouse.releases.connect import connect
 
     query = sys.stdin.read() if query == "-" else query
     if not query.strip():

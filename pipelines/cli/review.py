@@ -10,13 +10,7 @@ import typer
 
 import perflake
 from perflake.pipelines.cli.history import announce, as_writer
-from perflake.pipelines.cli.options import (
-    AtOption,
-    FormatOption,
-    LakeOption,
-    open_lake,
-    pairs,
-)
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake, pairs
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import UsageError
 

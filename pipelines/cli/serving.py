@@ -48,8 +48,8 @@ def best(
 
     from perflake.warehouse import settings
     from perflake.warehouse.analysis import serving
-    from perflake.warehouse.catalog.serving_views import BASES
-    from perflake.warehouse.store.lake import Lake
+    from perflake.warehouse.catalog.relations.serving_views import BASES
+    from perflake.warehouse.storage.lake import Lake
 
     if basis and basis not in BASES:
         raise UsageError(f"--basis must be one of {', '.join(BASES)}.")

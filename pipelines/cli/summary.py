@@ -15,11 +15,12 @@ from rich.console import Console
 from perflake.assets.progress import Item, Progress
 from perflake.assets.report import Report
 from perflake.pipelines.cli.output import print_table, tell
-from perflake.warehouse.catalog.serving_tables import CLAIMS
-from perflake.warehouse.catalog.tables import FILES, FINDINGS, QUARANTINE
-from perflake.warehouse.store import releases
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.catalog.relations.serving import CLAIMS
+from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, QUARANTINE
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
 _MOST_LISTED = 12
@@ -106,7 +107,7 @@ def of_ingest(report: Report, lake: Lake) -> None:
         tell(f"{counted(waiting, 'claim')} will stay out of results until `perflake review`.")
     if report.release:
         tell(f"Published release {report.release.number}. {report.release.message}.")
-    elif newest := releases.newest_number(lake):
+    elif newest := manifests.newest_number(lake):
         unchanged = f" ({counted(report.unchanged, 'file')} already in the lake)" * bool(
             report.unchanged
         )
@@ -117,14 +118,14 @@ def of_ingest(report: Report, lake: Lake) -> None:
         _suggest(lake)
 
 
-def of_check(holdings: Holdings) -> None:
-    [file] = holdings[FILES].to_dicts()
+def of_check(contents: Contents) -> None:
+    [file] = contents[FILES].to_dicts()
     tell(
         f"Read as {file['format']}: {counted(file['rows_in'], 'row')}, of which "
         f"{file['rows_loaded']:,} would load and {file['rows_quarantined']:,} would be quarantined."
     )
     for title, table in (("Quarantined", QUARANTINE), ("Findings", FINDINGS)):
-        problems = holdings[table].sort(_SEVERITY, "source_row", "check", "explanation")
+        problems = contents[table].sort(_SEVERITY, "source_row", "check", "explanation")
         _list(title, [_line(row) for row in problems.to_dicts()], most=50)
 
 

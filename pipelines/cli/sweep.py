@@ -17,7 +17,7 @@ from perflake.pipelines.cli.options import (
 )
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 if TYPE_CHECKING:
     from perflake.pipelines.sweeps.spec import Spec
@@ -167,7 +167,7 @@ def _run(lake: Lake, spec: "Spec", format: Format) -> None:
     from perflake.pipelines.cli.summary import Bars
     from perflake.pipelines.resources import Caller
     from perflake.pipelines.sweeps.automation import config_of
-    from perflake.warehouse.store.connect import connect
+    from perflake.warehouse.releases.connect import connect
 
     report, run_id = launch.execute(lake, "sweep", config_of(spec), Caller(Bars()))
     columns = ("sweep_id", "status", "planned", "measured", "skipped", "failed", "pending")

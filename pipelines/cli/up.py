@@ -9,7 +9,7 @@ import typer
 from perflake.pipelines.cli.options import LakeOption
 from perflake.pipelines.cli.output import tell
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 app = typer.Typer()
 

@@ -9,8 +9,9 @@ from perflake.pipelines.cli.history import as_writer
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store import atomic, releases
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.storage import atomic
+from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ app = typer.Typer()
 @app.command()
 def verify(format: FormatOption = Format.TABLE, lake: LakeOption = None) -> None:
     """Check every manifest, Delta version and hash. The exit status is 1 if any is wrong."""
-    from perflake.warehouse.store.verify import verify as check
+    from perflake.warehouse.releases.verify import verify as check
 
     found = check(Lake.open(lake))
     if found.problems or format != Format.TABLE:
@@ -45,7 +46,7 @@ def gc(
 ) -> None:
     """Merge small files and free space. The defaults are under [retention] in perflake.toml."""
     from perflake.warehouse import settings
-    from perflake.warehouse.store.gc import collect
+    from perflake.warehouse.releases.gc import collect
 
     opened = Lake.open(lake)
     given = {"keep_days": keep_days, "grace_hours": grace_hours}
@@ -63,14 +64,14 @@ def export(
     lake: LakeOption = None,
 ) -> None:
     """Write a release as one DuckDB file that needs neither the lake nor perflake."""
-    from perflake.warehouse.store import database
+    from perflake.warehouse.releases import database
 
     opened = open_lake(lake)
     if file.resolve() == opened.database:
         raise PerflakeError(f"{file} is the lake's own database. Name another file.")
     if file.exists() and not force:
         raise PerflakeError(f"{file} exists. --force replaces it.")
-    release = releases.resolve(opened, at)
+    release = manifests.resolve(opened, at)
     with atomic.replacing(file.resolve()) as aside:
         database.build(opened, release, aside, self_contained=True)
     tell(f"Wrote release {release.number} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")

@@ -12,9 +12,9 @@ from perflake.pipelines.sweeps.job import sweep
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.pipelines.sweeps.sweep import tried_causes
 from perflake.warehouse.catalog.ops import SWEEPABLE
+from perflake.warehouse.releases.connect import connect
 from perflake.warehouse.settings import Runner, Settings
-from perflake.warehouse.store.connect import connect
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 RUNNER_TAG = "perflake/runner"
 

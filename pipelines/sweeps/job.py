@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 
 from perflake.assets.graph import Run
 from perflake.assets.ingestion import Ingestion
+from perflake.pipelines.collector.job import Job, Record
 from perflake.pipelines.jobs import notify_failure
 from perflake.pipelines.sweeps import plans, runners
-from perflake.pipelines.sweeps.collector.job import Job, Record
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.pipelines.sweeps.sweep import Sweep, key_of, tried_causes
-from perflake.warehouse.catalog.views import SWEEP_LOG
+from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store import journal
+from perflake.warehouse.storage import journal
 
 _REPORT_EVERY_S = 10
 _MOST_REASONS = 10
@@ -63,7 +63,7 @@ def _in_rounds(
     context: dg.OpExecutionContext, spec: Spec, run: Ingestion, sweep: Sweep
 ) -> str | None:
     """The runner rests while a round is validated, since fitting would disturb a local one."""
-    from perflake.warehouse.estimates import recipes, sparse
+    from perflake.warehouse.models.kernels import recipes, sparse
 
     start, recipe = time.monotonic(), recipes.RECIPES[spec.op]
     for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
@@ -150,7 +150,7 @@ def _require_hardware(record: Record, expected: str | None, spec: Spec, run: Ing
 @dg.op
 def ingest_results(context: dg.OpExecutionContext, outcome: Outcome, ingestion: Run) -> None:
     """Ingest what was measured, even of a partial sweep, in a run of the ingest job."""
-    from perflake.pipelines import launch  # which imports every job, this one too
+    from perflake.pipelines import launch
 
     failures = [outcome.problem] if outcome.problem else []
     if outcome.has_results:

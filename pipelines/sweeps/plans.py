@@ -8,21 +8,21 @@ from typing import Any
 
 import polars as pl
 
+from perflake.pipelines.collector import stopping
+from perflake.pipelines.collector.job import Shape
 from perflake.pipelines.sweeps import shapes_file
-from perflake.pipelines.sweeps.collector import stopping
-from perflake.pipelines.sweeps.collector.job import Shape
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import ids
-from perflake.warehouse.analysis import doubts, targets
+from perflake.warehouse.analysis import remeasure, targets
 from perflake.warehouse.catalog.op import TARGET, Op
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.explain import architecture
-from perflake.warehouse.explain.calls import Deployment
+from perflake.warehouse.models.serving import architecture
+from perflake.warehouse.models.serving.calls import Deployment
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.settings import Settings
-from perflake.warehouse.store import releases
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 
 MOST_SHAPES = 200_000
 _SMOKE_SHAPES = 6
@@ -63,13 +63,13 @@ def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()
     """`tried` are the ids of findings to leave out."""
     op = OPS[spec.op]
     if spec.plan in ("suspects", "gaps", "doubts"):
-        holdings = Holdings.of(lake, releases.newest(lake))
+        contents = Contents.of(lake, manifests.newest(lake))
         written = spec.of or settings.runners[spec.runner].hardware
-        pieces = _matching(holdings, op, written).filter(pl.col("source") != "sweeps")
-        finders = {"suspects": [doubts.suspects], "gaps": [doubts.gaps]}.get(
-            spec.plan, [doubts.suspects, doubts.gaps]
+        pieces = _matching(contents, op, written).filter(pl.col("source") != "sweeps")
+        finders = {"suspects": [remeasure.suspects], "gaps": [remeasure.gaps]}.get(
+            spec.plan, [remeasure.suspects, remeasure.gaps]
         )
-        found = (doubt for find in finders for doubt in find(lake, holdings, op, pieces))
+        found = (doubt for find in finders for doubt in find(lake, contents, op, pieces))
         return Plan.of((d.shape, d.cause) for d in found if d.cause["cause_id"] not in tried)
 
     if spec.plan == "model":
@@ -93,7 +93,7 @@ def _of_model(lake: Lake, op: Op, spec: Spec) -> Iterator[Shape]:
     """Exactly the calls of this op that `explain` prices."""
     if not spec.model:
         raise UsageError("The model plan needs --model, with a name or a config.json.")
-    model = architecture.find(Holdings.of(lake, releases.newest(lake)), spec.model)
+    model = architecture.find(Contents.of(lake, manifests.newest(lake)), spec.model)
     tokens = (spec.input_tokens, spec.output_tokens)
     for call in Deployment(model, spec.tp, spec.concurrency, *tokens, spec.precision).calls():
         if call.op == op.name:
@@ -102,7 +102,7 @@ def _of_model(lake: Lake, op: Op, spec: Spec) -> Iterator[Shape]:
 
 
 def _few(op: Op, spec: Spec, shapes: list[Shape]) -> list[Shape]:
-    from perflake.warehouse.estimates import recipes, sparse
+    from perflake.warehouse.models.kernels import recipes, sparse
 
     count = spec.most_shapes or max(3 * sparse.FIRST_ROUND, len(shapes) // _SPARSE_SHARE)
     return sparse.in_order(recipes.RECIPES[op.name], pl.DataFrame(shapes), count).to_dicts()
@@ -129,12 +129,12 @@ def _grid(op: Op, spec: Spec) -> pl.DataFrame:
     return rows.filter(op.cost.flops <= _MOST_CPU_FLOPS) if spec.device == "cpu" else rows
 
 
-def _matching(holdings: Holdings, op: Op, written: str | None) -> pl.DataFrame:
+def _matching(contents: Contents, op: Op, written: str | None) -> pl.DataFrame:
     """By dataset_id, or by as much of hardware/framework/version as is written."""
-    pieces = targets.speaking(holdings).filter(op=op.name)
+    pieces = targets.speaking(contents).filter(op=op.name)
     if not written or written in pieces["dataset_id"]:
         return pieces.filter(dataset_id=written) if written else pieces
-    names, (hardware, *rest) = targets.names_of(holdings), written.split("/", 2)
+    names, (hardware, *rest) = targets.names_of(contents), written.split("/", 2)
     wanted = [
         names.canonical("hardware", hardware),
         *(names.canonical("framework", f) for f in rest[:1]),
@@ -146,10 +146,10 @@ def _matching(holdings: Holdings, op: Op, written: str | None) -> pl.DataFrame:
 def _of_dataset(lake: Lake, op: Op, written: str | None) -> pl.DataFrame:
     if not written:
         raise UsageError("The dataset plan needs --of, with a target or a dataset_id.")
-    holdings = Holdings.of(lake, releases.newest(lake))
+    contents = Contents.of(lake, manifests.newest(lake))
     if "/" in written:
-        pieces = targets.pieces_of(holdings, op.name, targets.resolve(holdings, op.name, written))
-    elif (pieces := targets.speaking(holdings).filter(op=op.name, dataset_id=written)).is_empty():
+        pieces = targets.pieces_of(contents, op.name, targets.resolve(contents, op.name, written))
+    elif (pieces := targets.speaking(contents).filter(op=op.name, dataset_id=written)).is_empty():
         raise PerflakeError(f"The lake has no {op.name} dataset {written!r}; see kernels.datasets.")
     return targets.rows_of(lake, pieces).collect()
 

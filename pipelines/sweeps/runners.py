@@ -22,8 +22,8 @@ import dagster as dg
 import dagster_pipes
 from dagster import PipesMessageHandler
 
-from perflake.pipelines.sweeps import collector
-from perflake.pipelines.sweeps.collector.job import Job, Record
+from perflake.pipelines import collector
+from perflake.pipelines.collector.job import Job, Record
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Runner
 

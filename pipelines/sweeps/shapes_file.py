@@ -5,15 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
-from perflake.assets.formats.aiconfigurator import DTYPE_MEANINGS, column_name
-from perflake.assets.tabular.find import Header, find_tables
-from perflake.assets.tabular.table import Heading, Table
-from perflake.validations import schemas
+from perflake.assets.read.aiconfigurator import DTYPE_MEANINGS, column_name
+from perflake.assets.read.tables.find import Header, find_tables
+from perflake.assets.read.tables.table import Heading, Table
 from perflake.validations.problems import gather
+from perflake.validations.rows import schemas
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.errors import BadFile, PerflakeError
-from perflake.warehouse.store.content import MAX_FILE_BYTES, open_content
+from perflake.warehouse.storage.content import MAX_FILE_BYTES, open_content
 
 
 def read(path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:

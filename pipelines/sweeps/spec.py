@@ -5,7 +5,7 @@ from typing import Literal
 import dagster as dg
 from pydantic import Field
 
-from perflake.pipelines.sweeps.collector.job import Method
+from perflake.pipelines.collector.job import Method
 
 
 class Spec(dg.Config):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from perflake.pipelines.sweeps.collector.job import Record, Shape, Tail
+from perflake.pipelines.collector.job import Record, Shape, Tail
 from perflake.pipelines.sweeps.plans import Plan
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import ids
-from perflake.warehouse.store import atomic, journal
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage import atomic, journal
+from perflake.warehouse.storage.lake import Lake
 
 
 def key_of(spec: Spec, plan: Plan) -> str:

@@ -27,8 +27,8 @@ def open(
     `lake` defaults to `$PERFLAKE_LAKE`, then `./lake`. `at` is a release number, a tag or a date,
     and defaults to the newest release. The connection stays on its release until it is closed.
     """
-    from perflake.warehouse.store.connect import connect
-    from perflake.warehouse.store.lake import Lake
+    from perflake.warehouse.releases.connect import connect
+    from perflake.warehouse.storage.lake import Lake
 
     return connect(Lake.open(lake), at)
 
@@ -46,11 +46,11 @@ def estimate(
     """
     import polars
 
-    from perflake.warehouse.estimates.estimator import Estimator
-    from perflake.warehouse.store import releases
-    from perflake.warehouse.store.holdings import Holdings
-    from perflake.warehouse.store.lake import Lake
+    from perflake.warehouse.models.kernels.estimator import Estimator
+    from perflake.warehouse.releases import manifests
+    from perflake.warehouse.releases.contents import Contents
+    from perflake.warehouse.storage.lake import Lake
 
     opened = Lake.open(lake)
-    holdings = Holdings.of(opened, releases.resolve(opened, at))
-    return Estimator.of(opened, holdings, op, on).estimate(polars.DataFrame(shapes))
+    contents = Contents.of(opened, manifests.resolve(opened, at))
+    return Estimator.of(opened, contents, op, on).estimate(polars.DataFrame(shapes))

@@ -3,7 +3,7 @@
 import gzip
 import shutil
 
-from perflake.assets import recipe
+from perflake.assets.stage import recipe
 from support import bundled, configure, gemm_csv, ingest, one, results_md, rows, scaled, write
 
 GEMM_ROWS = "select count(*) from kernels.gemm"

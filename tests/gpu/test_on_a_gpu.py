@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"),
 ]
 
-sys.path.append(str(Path(__file__).parents[2] / "pipelines" / "sweeps"))
+sys.path.append(str(Path(__file__).parents[2] / "pipelines"))
 from collector import supervisor  # noqa: E402
 from collector.job import Job, Method  # noqa: E402
 from collector.worker import Bench  # noqa: E402

@@ -12,7 +12,7 @@ from perflake.assets.progress import Progress
 from perflake.pipelines import instance, launch, project
 from perflake.pipelines.definitions import definitions
 from perflake.pipelines.resources import Caller
-from perflake.validations.expectations import EXPECTATIONS
+from perflake.validations.releases.expectations import EXPECTATIONS
 from perflake.warehouse import settings
 from support import ROOT, configure, gemm_csv, ingest, one, scaled, write
 

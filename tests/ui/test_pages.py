@@ -7,7 +7,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 from tool_samples import point
 
-from perflake.ui import tables
+from perflake.ui.components import tables
 from support import APP, gemm_csv, ingest, scaled, write
 
 HOSTILE = "=<img src=x>**b**[a](http://x)"

@@ -7,11 +7,11 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from perflake.ui import charts, filters, names, release, source, tables, text
+from perflake.ui.components import charts, filters, names, release, source, tables, text
+from perflake.ui.queries import kernels, ratios
+from perflake.ui.queries.kernels import Table
 from perflake.warehouse.analysis.compare import Comparison, Side, compare
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.boards import kernels, ratios
-from perflake.warehouse.boards.kernels import Table
 from perflake.warehouse.words import counted
 
 EACH = "each dtype"
@@ -129,7 +129,7 @@ snapshot, answer = release.current(), text.answer_box()
 if not (held := kernels.targets_of(snapshot)):
     text.empty(answer, "This release has no kernel tables to compare. Ingest some, or run a sweep.")
 op, base, to = pick()
-comparison = compare(snapshot.lake, snapshot.holdings, op, base, to)
+comparison = compare(snapshot.lake, snapshot.contents, op, base, to)
 if base == to:
     answer.text("Choose two different targets or dtypes.")
 elif not comparison.verdicts:

@@ -6,10 +6,10 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui import charts, filters, names, release, tables, text
-from perflake.warehouse.boards import estimates, kernels
-from perflake.warehouse.estimates.estimator import Estimator
-from perflake.warehouse.estimates.recipes import RECIPES
+from perflake.ui.components import charts, filters, names, release, tables, text
+from perflake.ui.queries import estimates, kernels
+from perflake.warehouse.models.kernels.estimator import Estimator
+from perflake.warehouse.models.kernels.recipes import RECIPES
 
 BACKTEST = ("gap", "shapes", "median_error_pct", "mean_error_pct", "p95_error_pct", "coverage_pct")
 

@@ -7,13 +7,13 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from perflake.ui import charts, filters, names, release, source, tables, text
+from perflake.ui.components import charts, filters, names, release, source, tables, text
+from perflake.ui.queries import explanations, kernels
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.boards import explanations, kernels
-from perflake.warehouse.explain import architecture, breakdown, pricing
-from perflake.warehouse.explain.architecture import Refused
-from perflake.warehouse.explain.breakdown import Breakdown
-from perflake.warehouse.explain.calls import PRECISIONS, Deployment
+from perflake.warehouse.models.serving import architecture, breakdown, pricing
+from perflake.warehouse.models.serving.architecture import Refused
+from perflake.warehouse.models.serving.breakdown import Breakdown
+from perflake.warehouse.models.serving.calls import PRECISIONS, Deployment
 
 PHASES = {"prefill": "Time to first token", "decode": "Time per output token"}
 KINDS = {
@@ -29,7 +29,7 @@ NOTHING = "nothing"
 
 
 def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
-    held = pricing.offered(snapshot.holdings)
+    held = pricing.offered(snapshot.contents)
     newest = list(dict.fromkeys(Target(one.hardware, one.framework, None) for one in held))
     usual = kernels.usual_target(newest)
     places = [*st.columns(3), *st.columns(6)]
@@ -55,7 +55,7 @@ def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
             load[key] = max(1, filters.size(label, key, default_size))
     with places[7]:
         precision = filters.choice("Precision", "precision", PRECISIONS)
-    model = architecture.in_lake(snapshot.holdings, name)
+    model = architecture.in_lake(snapshot.contents, name)
     return Deployment(model, precision=precision, **load), [
         t for t in (on, vs) if isinstance(t, Target)
     ]
@@ -171,7 +171,7 @@ def against_measured(runs: pl.DataFrame, figure: str) -> Any:
 
 
 snapshot, answer = release.current(), text.answer_box()
-if not (covered := explanations.models(snapshot)) or not pricing.offered(snapshot.holdings):
+if not (covered := explanations.models(snapshot)) or not pricing.offered(snapshot.contents):
     text.empty(
         answer,
         "This release lacks model configurations or kernel tables. The public corpus has both.",

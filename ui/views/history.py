@@ -6,10 +6,10 @@ from collections import Counter
 import polars as pl
 import streamlit as st
 
-from perflake.ui import filters, release, tables, text
+from perflake.ui.components import filters, release, tables, text
+from perflake.ui.queries import overview
 from perflake.warehouse.analysis import diff
-from perflake.warehouse.boards import overview
-from perflake.warehouse.store import releases
+from perflake.warehouse.releases import manifests
 
 LOOK = """
     graph [rankdir=LR, nodesep=0.12, ranksep=0.7]
@@ -36,7 +36,7 @@ with first:
     earlier = filters.choice(
         "From", "from", others, max(n for n in others if n < later), shown=label, remember=False
     )
-before, after = (releases.load(snapshot.lake, number) for number in (earlier, later))
+before, after = (manifests.load(snapshot.lake, number) for number in (earlier, later))
 changes = diff.diff(snapshot.lake, before, after)
 
 counts = Counter(change["change"] for change in changes)

@@ -6,9 +6,9 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui import charts, filters, names, release, source, tables, text
-from perflake.warehouse.boards import kernels
-from perflake.warehouse.boards.kernels import Table
+from perflake.ui.components import charts, filters, names, release, source, tables, text
+from perflake.ui.queries import kernels
+from perflake.ui.queries.kernels import Table
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS
 from perflake.warehouse.words import counted

@@ -4,9 +4,9 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui import charts, release, tables, text
+from perflake.ui.components import charts, release, tables, text
+from perflake.ui.queries import overview
 from perflake.warehouse import settings
-from perflake.warehouse.boards import overview
 from perflake.warehouse.words import counted
 
 MOST_DEVICES = 12

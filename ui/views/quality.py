@@ -6,8 +6,8 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui import charts, filters, names, release, source, tables, text
-from perflake.warehouse.boards import overview, quality
+from perflake.ui.components import charts, filters, names, release, source, tables, text
+from perflake.ui.queries import overview, quality
 from perflake.warehouse.words import counted
 
 

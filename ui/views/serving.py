@@ -8,10 +8,10 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from perflake.ui import charts, filters, names, release, tables, text
+from perflake.ui.components import charts, filters, names, release, tables, text
+from perflake.ui.queries import serving
 from perflake.warehouse.analysis.serving import Limits, usual_basis
-from perflake.warehouse.boards import serving
-from perflake.warehouse.catalog.serving_views import BASES
+from perflake.warehouse.catalog.relations.serving_views import BASES
 from perflake.warehouse.words import counted
 
 OPTION_COLUMNS = (

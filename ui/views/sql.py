@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from perflake.ui import filters, release, tables, text
-from perflake.warehouse.boards import guarded, overview
-from perflake.warehouse.boards.examples import EXAMPLES
+from perflake.ui.components import filters, release, tables, text
+from perflake.ui.queries import guarded, overview
+from perflake.ui.queries.examples import EXAMPLES
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.words import counted
 

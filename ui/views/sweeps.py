@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 import polars as pl
 import streamlit as st
 
-from perflake.ui import filters, names, release, tables, text
+from perflake.ui.components import filters, names, release, tables, text
+from perflake.ui.queries import sweeps
 from perflake.warehouse import settings
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.boards import sweeps
 from perflake.warehouse.words import counted
 
 JOB = "locations/perflake.pipelines.definitions/jobs/sweep"

@@ -17,8 +17,8 @@ from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.timing import method_for
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
 Row = dict[str, Any]
@@ -138,10 +138,10 @@ def _method_warning(base: str, to: str) -> str | None:
 
 
 def compare(
-    lake: Lake, holdings: Holdings, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
+    lake: Lake, contents: Contents, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
 ) -> Comparison:
-    pieces = [targets.pieces_of(holdings, op_name, side.target) for side in (base, to)]
-    scans = [targets.without_errors(targets.rows_of(lake, p), holdings, p) for p in pieces]
+    pieces = [targets.pieces_of(contents, op_name, side.target) for side in (base, to)]
+    scans = [targets.without_errors(targets.rows_of(lake, p), contents, p) for p in pieces]
     # Until a release unifies them, two parts may disagree on the columns that are not declared.
     blank = pl.concat((scan.clear() for scan in scans), how="diagonal_relaxed")
     scans = [pl.concat([blank, scan], how="diagonal_relaxed") for scan in scans]
@@ -152,7 +152,7 @@ def compare(
     shape = [name for name in key if name not in (*kernel, *op.dtype_columns)]
 
     first, second = (
-        _measure(holdings, op, side, its_pieces, scan, key)
+        _measure(contents, op, side, its_pieces, scan, key)
         for side, its_pieces, scan in zip((base, to), pieces, scans, strict=True)
     )
     # One name on each side is one operation, if both are the op's own: upstream has renamed some.
@@ -170,7 +170,7 @@ def compare(
 
 
 def _measure(
-    holdings: Holdings, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
+    contents: Contents, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
 ) -> _Measured:
     dtypes: dict[str, str | None] = {}
     if side.dtype:
@@ -179,7 +179,7 @@ def _measure(
             raise UsageError(
                 f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
             )
-        names = (targets.names_of(holdings).canonical("dtype", word) for word in cycle(words))
+        names = (targets.names_of(contents).canonical("dtype", word) for word in cycle(words))
         dtypes = dict(zip(op.dtype_columns, names, strict=False))
     medians = (
         rows.filter(pl.col("latency_ms") > 0, **dtypes)

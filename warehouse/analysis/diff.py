@@ -10,13 +10,14 @@ from perflake.warehouse.analysis import targets
 from perflake.warehouse.catalog.kernel_columns import WHEN_ABSENT
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import op_of
-from perflake.warehouse.catalog.serving_tables import RUNS
-from perflake.warehouse.catalog.tables import FILES, PIECES
+from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.relations.tables import FILES, PIECES
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store import parts
-from perflake.warehouse.store.holdings import is_among, stored
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.releases import Release
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases.contents import stored
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import parts
+from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
 COLUMNS = (

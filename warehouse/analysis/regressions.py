@@ -11,30 +11,30 @@ from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.compare import Side, compare
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.tables import COMPARISONS, REGRESSIONS
-from perflake.warehouse.store.holdings import Holdings
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.catalog.relations.tables import COMPARISONS, REGRESSIONS
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
 
 
-def refreshed(lake: Lake, holdings: Holdings) -> Holdings:
-    """`holdings` must be settled. Only pairs whose rows have changed are compared again."""
-    known = holdings[COMPARISONS].partition_by("inputs", as_dict=True)
+def refreshed(lake: Lake, contents: Contents) -> Contents:
+    """`contents` must be settled. Only pairs whose rows have changed are compared again."""
+    known = contents[COMPARISONS].partition_by("inputs", as_dict=True)
     frames = [COMPARISONS.frame()]
-    for op, base, to, inputs in _successive(holdings):
+    for op, base, to, inputs in _successive(contents):
         frames.append(
             known[inputs,]
             if (inputs,) in known
-            else _compared(lake, holdings, op, base, to, inputs)
+            else _compared(lake, contents, op, base, to, inputs)
         )
     rows = pl.concat(frames)
     slower = rows.filter(verdict="slower")
-    return holdings.replace(COMPARISONS, rows).replace(REGRESSIONS, slower)
+    return contents.replace(COMPARISONS, rows).replace(REGRESSIONS, slower)
 
 
-def _successive(holdings: Holdings) -> Iterator[tuple[str, Target, Target, str]]:
+def _successive(contents: Contents) -> Iterator[tuple[str, Target, Target, str]]:
     """Each op's neighbouring versions, with a hash of all that their comparison depends on."""
 
-    pieces = targets.speaking(holdings).sort("fingerprint")
+    pieces = targets.speaking(contents).sort("fingerprint")
     states = defaultdict(list)
     for op, *target, fingerprint, errors, method in pieces.select(
         "op", *TARGET, "fingerprint", "error_rows", "timing_method"
@@ -49,9 +49,9 @@ def _successive(holdings: Holdings) -> Iterator[tuple[str, Target, Target, str]]
 
 
 def _compared(
-    lake: Lake, holdings: Holdings, op: str, base: Target, to: Target, inputs: str
+    lake: Lake, contents: Contents, op: str, base: Target, to: Target, inputs: str
 ) -> pl.DataFrame:
-    comparison = compare(lake, holdings, op, Side(base), Side(to))
+    comparison = compare(lake, contents, op, Side(base), Side(to))
     pair = vars(to) | {"op": op, "base_version": base.framework_version, "inputs": inputs}
     # Two versions with no shape in common get a row too, which says so.
     nothing = [{"shapes": 0, "verdict": "unclear", "warning": "No shape has a partner."}]

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from perflake.warehouse.catalog.serving_views import BASES, figure_column
+from perflake.warehouse.catalog.relations.serving_views import BASES, figure_column
 from perflake.warehouse.errors import PerflakeError
 
 _SET_UP = (

@@ -8,12 +8,12 @@ from packaging.version import InvalidVersion, Version
 
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.tables import ALIASES, FINDINGS, PIECES
+from perflake.warehouse.catalog.relations.tables import ALIASES, COUNTS, FINDINGS, PIECES
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.store import parts
-from perflake.warehouse.store.holdings import Holdings, is_among
-from perflake.warehouse.store.lake import Lake
-from perflake.warehouse.store.precedence import COUNTS
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage import parts
+from perflake.warehouse.storage.lake import Lake
 
 NAMED = pl.concat_str(TARGET, separator="/", ignore_nulls=True)
 """A row's target, as text."""
@@ -42,18 +42,18 @@ class Target:
         return f"{name}@{self.timing_method}" if self.timing_method else name
 
 
-def names_of(holdings: Holdings) -> Catalog:
+def names_of(contents: Contents) -> Catalog:
     """The aliases that were in force in a release."""
-    return Catalog({}, {(kind, alias): name for kind, alias, name in holdings[ALIASES].rows()})
+    return Catalog({}, {(kind, alias): name for kind, alias, name in contents[ALIASES].rows()})
 
 
-def parse(holdings: Holdings, written: str) -> Target:
+def parse(contents: Contents, written: str) -> Target:
     """As written, under canonical names. The release need not hold it."""
     name, _, method = written.partition("@")
     hardware, framework, version = (*name.split("/", 2), None, None)[:3]
     if not (hardware and framework):
         raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
-    canonical = names_of(holdings).canonical
+    canonical = names_of(contents).canonical
     return Target(
         canonical("hardware", hardware) or "",
         canonical("framework", framework) or "",
@@ -62,9 +62,9 @@ def parse(holdings: Holdings, written: str) -> Target:
     )
 
 
-def resolve(holdings: Holdings, op: str, written: str) -> Target:
+def resolve(contents: Contents, op: str, written: str) -> Target:
     """Without a version, the newest that has the op."""
-    wanted, pieces = parse(holdings, written), holdings[PIECES].filter(COUNTS)
+    wanted, pieces = parse(contents, written), contents[PIECES].filter(COUNTS)
     if op not in pieces["op"]:
         held = ", ".join(sorted({*pieces["op"]})) or "none"
         raise PerflakeError(f"The release has no {op} table. The ops that it has: {held}.")
@@ -83,18 +83,18 @@ def resolve(holdings: Holdings, op: str, written: str) -> Target:
     return max(found, key=lambda target: version_order(target.framework_version))
 
 
-def speaking(holdings: Holdings) -> pl.DataFrame:
+def speaking(contents: Contents) -> pl.DataFrame:
     """The pieces that analyses use. A withdrawn one speaks only where no current one does."""
     is_current = pl.col("status") == "current"
     return (
-        holdings[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
+        contents[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
     )
 
 
-def pieces_of(holdings: Holdings, op: str, target: Target) -> pl.DataFrame:
+def pieces_of(contents: Contents, op: str, target: Target) -> pl.DataFrame:
     """Several datasets are pooled as repeats, unless they state different timing methods."""
     its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
-    pieces, method = speaking(holdings).filter(*its, op=op), pl.col("timing_method")
+    pieces, method = speaking(contents).filter(*its, op=op), pl.col("timing_method")
     if target.timing_method:
         return pieces.filter(method == target.timing_method)
     is_cold = method.str.ends_with("_cold_cache").fill_null(False)
@@ -116,8 +116,8 @@ def rows_of(lake: Lake, pieces: pl.DataFrame) -> pl.LazyFrame:
     return pl.concat(scans, how="diagonal_relaxed")
 
 
-def without_errors(rows: pl.LazyFrame, holdings: Holdings, pieces: pl.DataFrame) -> pl.LazyFrame:
+def without_errors(rows: pl.LazyFrame, contents: Contents, pieces: pl.DataFrame) -> pl.LazyFrame:
     if not pieces["error_rows"].sum():
         return rows
-    errors = holdings[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
+    errors = contents[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
     return rows.join(errors.lazy(), on=("file_id", "source_row"), how="anti")

@@ -5,9 +5,9 @@ from typing import Any
 import duckdb
 
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.store import raw
-from perflake.warehouse.store.content import open_content
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage import raw
+from perflake.warehouse.storage.content import open_content
+from perflake.warehouse.storage.lake import Lake
 
 _FILE = """
     select file_id, name, source, origin, licence, credit, sha256, supplied, supplied_by, status,

@@ -5,12 +5,12 @@ Run this module to print docs/data-dictionary.md.
 
 from collections.abc import Iterable, Iterator
 
-from perflake.warehouse.catalog import views
 from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relation import Column
-from perflake.warehouse.catalog.tables import TABLES
+from perflake.warehouse.catalog.relations import views
+from perflake.warehouse.catalog.relations.tables import TABLES
 
 _OTHERS = (*TABLES.values(), *views.VIEWS, *views.JOURNAL, views.RELEASES, views.EDGES, views.LAKE)
 RELATIONS = {r.name: r for r in (*(op.relation for op in OPS.values()), *_OTHERS)}

@@ -5,7 +5,7 @@ import pytest
 from perflake.assets.fetch import fetch
 from perflake.assets.fetch.request import Request
 from perflake.warehouse.settings import GitSource
-from perflake.warehouse.store import raw
+from perflake.warehouse.storage import raw
 from support import configure, gemm_csv, ingest, rows, write
 
 

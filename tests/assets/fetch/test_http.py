@@ -6,7 +6,7 @@ import pytest
 from perflake.assets.fetch import fetch
 from perflake.assets.fetch.request import Request
 from perflake.warehouse.settings import HttpSource
-from perflake.warehouse.store import raw
+from perflake.warehouse.storage import raw
 from support import gemm_csv, zipped
 
 TABLE = gemm_csv().encode()

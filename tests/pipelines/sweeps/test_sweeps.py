@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from perflake.pipelines import instance, project
-from perflake.pipelines.sweeps.collector.devices import cpu_name
+from perflake.pipelines.collector.devices import cpu_name
 from perflake.warehouse import settings
 from support import CLI, configure, gemm_csv, ingest, one, rows, wait_for, write
 

@@ -2,7 +2,7 @@ import pytest
 from tool_samples import CONSOLE, point, vllm
 
 from perflake.warehouse.catalog.models import family
-from perflake.warehouse.store.lake import Lake
+from perflake.warehouse.storage.lake import Lake
 from support import configure, ingest, one, results_md, rows, write
 
 POINTS = {

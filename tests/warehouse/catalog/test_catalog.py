@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perflake.assets.harmonise.names import device_and_count
+from perflake.assets.stage.names import device_and_count
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.roofline import with_rates

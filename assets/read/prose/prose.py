@@ -1,0 +1,192 @@
+"""Figures in running text. Words only suggest what a number is, so each becomes a claim."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from perflake.assets.read.prose.mentions import Setup, mentioned, narrowed
+from perflake.assets.read.prose.page import Page, Span
+from perflake.assets.read.reading import Claim, Figure
+from perflake.assets.read.vocabulary import UNIT, Meaning, unit_of
+from perflake.warehouse.catalog.metrics import METRICS, UNITS, canonical_stat, convert
+
+NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)(?:\.\d+)?|\d{1,12}(?:[.,]\d{1,20}(?!\d))?"
+
+_FIGURE = re.compile(
+    rf"(?<![A-Za-z\d_=$#^@])(?<!\d[.,:])(?P<number>{NUMBER})(?!\d)(?P<thousands>k(?= ))?"
+    rf"(?:\s?(?:±|\+/-)\s?[\d.]+)?"
+    rf"(?:\s?(?:(?:output|input|total|prompt|prefill|decode|generated|generation) )?"
+    rf"(?P<unit>{UNIT})"
+    r"|(?= (?P<test>pp|tg)\d))?",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"(?:[^.!?。]|[.!?](?!\s|$)|(?<=vs)\.){1,2000}[.!?。]?", re.DOTALL)
+_LOG_LINE = re.compile(r"\b(INFO|DEBUG|WARNING|ERROR)\b.{0,30}\d\d:\d\d|\d%\|")
+_JOINED = re.compile(r"\s*(?:[-–—→~/,]|-?>|vs\.?|to|and|or|, and|[^\x00-\x7f]{0,3}[到至])\s*~?")
+_ANOTHER_QUANTITY = re.compile(
+    r"(?i)[a-z%×]|[-/][a-z]|\.\d|\s*(%|[x×]\b|[kmgt]i?b|times|tokens|[a-z]*flop|hours|min)"
+)
+
+# By unit, the words that suggest a metric.
+_CUES = {
+    "tok/s": {
+        "prefill_throughput": r"prefill|\bpp\d*\b|prompt (?:proc|eval|t)|input (?:t|speed)|预填充",
+        "decode_speed": r"decod|generat|\btg\d*\b|(?<!prompt )eval rate"
+        r"|per[- ](?:user|stream|request)|/user|解码|生成",
+        "output_throughput": r"output (?:t|speed)|aggregate|输出",
+        "total_throughput": r"total t|总吞吐",
+    },
+    "ms": {
+        "ttft": r"ttft|first[- ]token|首\s*(?:token|字)",
+        "tpot": r"tpot|per[- ](?:output )?token|/tok",
+        "itl": r"\bitl\b|inter[- ]token",
+        "e2e_latency": r"e2e|end[- ]to[- ]end|(?<!token )(?<!ttft )latency|端到端|延迟",
+    },
+}
+_WITHOUT_A_CUE = {"tok/s": "unspecified_throughput", "req/s": "request_throughput", "W": "power"}
+_ONE_STREAM = re.compile(r"(?i)single[- ](?:request|stream|user)")
+_CONDITIONS = (
+    ("warmth", "first_run", r"first run"),
+    ("warmth", "warm", r"\bwarm(ed)?\b"),
+    ("prompt_cache", "fresh", r"\bfresh [\w,-]* ?prompt"),
+    ("prompt_cache", "cached", r"prefix reuse|cached prompt|repeated \w* ?prompt"),
+    ("deployment", "hosted", r"\bhosted\b"),
+)
+_QUOTE_REACH = 200
+_NEAR = 3  # a bare number is taken for its neighbour's kind within this factor
+
+
+def plain_number(written: str, decimal_commas: bool = False) -> float:
+    is_grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", written)
+    if is_grouped and not (decimal_commas and re.fullmatch(r"\d+,\d+", written)):
+        return float(written.replace(",", ""))
+    return float(written.replace(",", "."))
+
+
+def suggested(text: str, unit: str, start: int = 0, end: int = 0) -> Meaning | None:
+    """By the cue right after a figure, else the nearest before it, else the nearest after it."""
+    cues = [
+        (found, metric)
+        for metric, pattern in _CUES.get(UNITS[unit][0], {}).items()
+        for found in re.finditer(pattern, text, re.IGNORECASE)
+    ]
+
+    def distance(cue: tuple[re.Match[str], str]) -> tuple[int, int]:
+        at = cue[0].start()
+        if at < start:
+            return 1, start - at
+        is_adjacent = at <= end or re.fullmatch(
+            r"(?i) ?\(?(?:(?:p\d+|mean|median|avg) )?", text[end:at]
+        )
+        return 0 if is_adjacent else 2, at - start
+
+    if not cues:
+        metric = _WITHOUT_A_CUE.get(UNITS[unit][0])
+        return Meaning(metric, None, unit) if metric else None
+    cue, metric = min(cues, key=distance)
+    beside = re.findall(r"([a-zA-Z\d.]+)[ -]?$", text[: cue.start()])
+    beside += re.findall(r"^\w+ \(?([a-zA-Z\d.]*\w)", text[cue.start() :])
+    beside += re.findall(r"^ \(?([a-zA-Z\d.]*\w)", text[end:])
+    if metric == "output_throughput" and _ONE_STREAM.search(text):
+        metric = "decode_speed"
+    return Meaning(metric, next(filter(None, map(canonical_stat, beside)), None), unit)
+
+
+@dataclass(frozen=True)
+class Proposer:
+    page: Page
+    decimal_commas: bool
+
+    def claims(
+        self,
+        span: Span,
+        setup: Setup,
+        reason: str = "It is in prose.",
+        about: str = "",
+        meaning: Meaning | None = None,
+    ) -> Iterator[Claim]:
+        """For a cell, `about` is its labels, and `meaning` is what they say a bare number is."""
+        if not re.search(r"\d", span.text) or _LOG_LINE.search(span.text):
+            return
+        text, offsets = self.page.characters(span)
+        for sentence in _SENTENCE.finditer(text):
+            places = offsets[sentence.start() : sentence.end() + 1]
+            for found, figure in self._figures(sentence[0], about, meaning):
+                start = places[found.start()]
+                first = max(places[0], start - _QUOTE_REACH)
+                quote = self.page.raw[first : min(places[-2] + 1, start + _QUOTE_REACH)].strip()
+                stated = narrowed(setup, mentioned(sentence[0])) | _conditions(sentence[0], found)
+                if stated.get("deployment") == "hosted":  # and so not the writer's machines
+                    stated = {
+                        k: v
+                        for k, v in stated.items()
+                        if k not in ("hardware", "framework", "precision")
+                    }
+                stated = {key: value for key, value in stated.items() if value is not None}
+                yield Claim(figure, quote, *self.page.place(start), reason, stated)
+
+    def _figures(
+        self, text: str, about: str, labelled: Meaning | None
+    ) -> Iterator[tuple[re.Match[str], Figure]]:
+        numbers = list(_FIGURE.finditer(text))
+        for index, found in enumerate(numbers):
+            model = found if _unit(found) else self._lender(numbers, index)
+            if model and (unit := _unit(model)):
+                meaning = suggested(text, unit, model.start(), model.end())
+                if (
+                    labelled
+                    and METRICS[labelled.metric].unit == UNITS[unit][0]
+                    and not _has_cue(meaning)
+                ):
+                    meaning = Meaning(labelled.metric, labelled.stat, unit)
+                elif not _has_cue(meaning):
+                    meaning = suggested(about, unit)
+            else:
+                is_bare = not _ANOTHER_QUANTITY.match(text, found.end())
+                meaning = labelled if is_bare and "(" not in text[: found.start()] else None
+            if meaning and (value := self._value(found)):
+                own_unit = METRICS[meaning.metric].unit
+                value = convert(value, meaning.unit or own_unit, own_unit) or value
+                yield found, Figure(meaning.metric, meaning.stat, value, about, found[0])
+
+    def _value(self, found: re.Match[str]) -> float:
+        scale = 1000 if found["thousands"] else 1
+        return scale * plain_number(found["number"], self.decimal_commas)
+
+    def _lender(self, numbers: list[re.Match[str]], index: int) -> re.Match[str] | None:
+        """The figure whose unit a bare number shares: `914 vs 831 tok/s`, `31.94 tok/s; 35.70`."""
+        bare, text = numbers[index], numbers[index].string
+        lead = text[max(0, bare.start() - 30) : bare.start()]
+        is_named = mentioned(lead + bare[0]) != mentioned(lead)  # as in `RTX 4090, 92 tok/s`
+        if is_named or re.search(r"[A-Za-z]-$", lead):
+            return None
+        for left, right in zip(numbers[index:], numbers[index + 1 : index + 6], strict=False):
+            if not _JOINED.fullmatch(text, left.end(), right.start()):
+                break
+            if _unit(right):
+                return right
+        before = next((one for one in reversed(numbers[:index]) if _unit(one)), None)
+        if before is None or _ANOTHER_QUANTITY.match(text, bare.end()):
+            return None
+        decimals = [len(one["number"].partition(".")[2]) for one in (bare, before)]
+        is_alike = decimals[0] == decimals[1] > 0 or re.fullmatch(
+            r" vs\.? ", text[before.end() : bare.start()]
+        )
+        is_near = self._value(before) / _NEAR < self._value(bare) < self._value(before) * _NEAR
+        return before if is_alike and is_near else None
+
+
+def _unit(found: re.Match[str]) -> str | None:
+    return "tok/s" if found["test"] else found["unit"] and unit_of(found["unit"])
+
+
+def _has_cue(meaning: Meaning | None) -> bool:
+    return meaning is not None and meaning.metric not in _WITHOUT_A_CUE.values()
+
+
+def _conditions(sentence: str, found: re.Match[str]) -> Setup:
+    """Those of the figure's own clause, and of a label that the line starts with."""
+    label, _, _ = sentence[: found.start()].rpartition("\t")
+    start = max(sentence.rfind(";", 0, found.start()), len(label))
+    clause = f"{label} {sentence[start:].lstrip(';').partition(';')[0]}"
+    return {key: value for key, value, cue in _CONDITIONS if re.search(cue, clause, re.IGNORECASE)}

@@ -1,0 +1,188 @@
+"""AIPerf and its forerunner GenAI-Perf: JSON, stacked CSV tables, and console tables."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from perflake.assets.read.reading import Problem
+from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.tables.split import split_line
+from perflake.assets.read.tools.draft import Draft, at, count, day, number, words
+from perflake.assets.read.tools.json_nodes import Node
+from perflake.warehouse.catalog.metrics import canonical_stat
+from perflake.warehouse.catalog.names import slug
+from perflake.warehouse.errors import BadFile
+from perflake.warehouse.storage.content import Text
+
+JSON_KEYS = "request_latency|request_throughput|error_request_count"
+
+Records = dict[str, Any]
+
+_DISTRIBUTIONS = {
+    "ttft": "ttft",
+    "time_to_first_token": "ttft",
+    "inter_token_latency": "tpot",  # a mean over each request
+    "inter_chunk_latency": "itl",
+    "request_latency": "e2e_latency",
+    "output_token_throughput_per_user": "decode_speed",
+}
+_RATES = {
+    "request_throughput": "request_throughput",
+    "output_token_throughput": "output_throughput",
+    "input_token_throughput": "prefill_throughput",
+    "total_token_throughput": "total_throughput",
+}
+# Anyone's table may have a row for throughput, but not one of these.
+_HALLMARKS = {"request_latency", "error_request_count"}
+_HEADER = re.compile(
+    r'^[ \t"|│┃]*(?:metric|statistic)[ "]*([,;\t|│┃])[ "]*(?:avg|value)\b.*',
+    re.IGNORECASE | re.MULTILINE,
+)
+_BARS = str.maketrans("│┃", "||")
+_RULE = re.compile(r"\s*(?:[┡├][^│┃]*|[|:+ =-]*-[|:+ =-]*)")
+_BELOW_THE_BOX = re.compile(r"((?:Request|Output token) throughput \(per sec\)): (\S+)")
+
+
+def _is_ours(records: Records) -> bool:
+    known = {*_DISTRIBUTIONS, *_RATES, "error_request_count"} - {"ttft"}
+    return any(isinstance(one := records.get(key), dict) and "avg" in one for key in known)
+
+
+def from_json(node: Node) -> list[Draft]:
+    fields = dict(node.value)
+    if isinstance(fields.get("records"), dict):
+        fields |= fields.pop("records")
+    return [_draft(fields, node.line, node.text)] if _is_ours(fields) else []
+
+
+def _draft(records: Records, line: int, text: str) -> Draft:
+    draft = Draft("aiperf", records, line, text)
+
+    def mean(*keys: str) -> Any:
+        return at(draft.take(*keys), "avg")
+
+    draft.requests(mean("request_count"), mean("error_request_count"))
+    for key, metric in _RATES.items():
+        draft.figure(key, mean(key), metric)
+    for key, metric in _DISTRIBUTIONS.items():
+        record = found if isinstance(found := draft.take(key), dict) else {}
+        unit = None if metric == "decode_speed" else words(record.get("unit")) or "without a unit"
+        for name, value in record.items():
+            if stat := canonical_stat(name):
+                draft.figure(f"{key}.{name}", value, metric, stat, unit)
+    if records.get("was_cancelled") is True:
+        draft.findings.append(Problem("invalid_run", "error", "The benchmark was cancelled."))
+
+    config = records.get("input_config")
+    models = _setting(config, "model_names") or _setting(config, "model")
+    draft.setup |= {
+        "model": words(models[0] if isinstance(models, list) and len(models) == 1 else models),
+        "input_tokens": count(mean("input_sequence_length", "num_input_token")),
+        "output_tokens": count(mean("output_sequence_length", "num_output_token")),
+        "concurrency": count(_setting(config, "concurrency")),
+        "request_rate": number(_setting(config, "request_rate")),
+        "measured_on": day(records.get("start_time")),
+    }
+    return draft
+
+
+def _setting(config: Any, key: str) -> Any:
+    """Versions nest their settings differently. Those of the warm-up are not the run's."""
+    if isinstance(config, dict) and config.get(key) is not None:
+        return config[key]
+    named = config.items() if isinstance(config, dict) else ()
+    inner = [value for name, value in named if "warmup" not in name]
+    if isinstance(config, list):
+        inner = [item for item in config if "warmup" not in str(at(item, "name"))]
+    return next(filter(None, (_setting(value, key) for value in inner)), None)
+
+
+def from_text(content: Text) -> Iterator[Draft]:
+    """A run is the tables that follow each other, until a metric comes again."""
+    runs: list[tuple[Records, int, int]] = []
+    for records, first, last in _tables(content):
+        if runs and not records.keys() & runs[-1][0].keys():
+            runs[-1] = (runs[-1][0] | records, runs[-1][1], last)
+        else:
+            runs.append((records, first, last))
+    for records, first, last in runs:
+        if _is_ours(records) and (_HALLMARKS & records.keys() or "┃" in content.lines[first - 1]):
+            yield _without_cut_cells(records, first, "\n".join(content.lines[first - 1 : last]))
+
+
+def _without_cut_cells(records: Records, line: int, text: str) -> Draft:
+    """A narrow terminal ends what does not fit with an ellipsis, and `1,14…` is not 114."""
+    whole = {
+        name: {stat: cell for stat, cell in record.items() if "…" not in str(cell)}
+        for name, record in records.items()
+    }
+    draft = _draft(whole, line, text)
+    if "…" in text:
+        said = "The terminal cut some cells short, and they are left out. Ingest the JSON export."
+        draft.findings.append(Problem("incomplete_block", "warning", said))
+    return draft
+
+
+def _tables(content: Text) -> Iterator[tuple[Records, int, int]]:
+    if not _HEADER.search(content.text):
+        return
+    lines = content.lines.to_list()
+    for first, header in enumerate(map(_HEADER.match, lines), 1):
+        if not header:
+            continue
+        delimiter = header[1].translate(_BARS)
+        stats = [slug(cell) for cell in split_line(header[0].translate(_BARS), delimiter)[1:]]
+        stats = ["avg" if stat == "value" else stat for stat in stats]
+        rows, last = _rows(lines, first, delimiter)
+        is_open = last == len(lines) and not content.text.endswith("\n") and rows
+        is_open_box = last == len(lines) and "┃" in header[0] and "└" not in lines[-1]
+        if is_open_box or (is_open and len(rows[-1]) <= sum(map(bool, stats))):
+            raise BadFile("the file is truncated inside a table. Copy it again.", last)
+        if delimiter == ";":  # saved again by a spreadsheet with decimal commas
+            rows = _with_decimal_points(rows, first)
+        yield dict(_record(label, stats, cells) for label, *cells in rows), first, last
+
+
+def _rows(lines: list[str], header: int, delimiter: str) -> tuple[list[list[str]], int]:
+    rows: list[list[str]] = []
+    last = header
+    for index in range(header, len(lines)):
+        line = lines[index]
+        if below := _BELOW_THE_BOX.search(line):
+            rows.append([*below.groups()])
+        elif not (_RULE.fullmatch(line) or line.lstrip().startswith("└")):
+            cells = [cell.strip() for cell in split_line(line.translate(_BARS), delimiter)]
+            if not any(cells) and delimiter != "|":
+                continue
+            is_wider = (
+                len([*filter(None, cells)])
+                > lines[header - 1].translate(_BARS).count(delimiter) + 1
+            )
+            if len(cells) < 2 or is_wider or _HEADER.match(line):
+                break
+            if delimiter == "|" and rows and not any(cells[1:]):  # a wrapped label goes on
+                rows[-1][0] += f" {cells[0]}"
+            else:
+                rows.append(cells)
+        last = index + 1
+    return rows, last
+
+
+def _with_decimal_points(rows: list[list[str]], line: int) -> list[list[str]]:
+    cells = pl.Series("The value", [cell for row in rows for cell in row[1:]], pl.String)
+    lines = pl.repeat(line, len(cells), eager=True)
+    values = iter(Notation([cells], semicolons=True).parse(cells, lines))
+    return [
+        [label, *(cell if (value := next(values)) is None else str(value) for cell in rest)]
+        for label, *rest in rows
+    ]
+
+
+def _record(label: str, stats: list[str], cells: list[str]) -> tuple[str, Records]:
+    """A row such as `Request Latency (ms)`, as the JSON has it."""
+    found = re.fullmatch(r"(.*?)\s*\(([^()]*)\)", label)
+    name, unit = found.groups() if found else (label, None)
+    values = {stat: cell for stat, cell in zip(stats, cells, strict=False) if stat and cell}
+    return "" if "…" in name else slug(name), {"unit": unit} | values

@@ -1,0 +1,157 @@
+"""A run while it is read from a tool's fields. Whatever no reader takes is kept as `extra`."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from perflake.assets.read.reading import Figure, Problem, Run
+from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.tables.table import Table
+from perflake.warehouse.catalog.metrics import METRICS, convert
+
+# With more of its requests lost, a run's figures describe another load than the one it states.
+_MOST_LOST = 0.05
+_LARGEST_FIELD = 16_000  # characters; a larger one, such as every generated text, stays in the file
+_LARGEST_COUNT = 2**53
+_ABSENT = ("", "n/a", "nan", "none", "null", "-", "not set")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SECRET_KEY = re.compile(r"(?i)(api.?key|secret|password|authorization|(hf|auth|access).?token)$")
+_SECRET_ARGUMENT = re.compile(r"""(?i)(api[-_]key[ =]+["']?|bearer\s+)[^\s"']+""")
+
+
+def number(value: Any) -> float | None:
+    """A finite number, as JSON has it or as a tool prints it."""
+    if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
+        value = value.replace(",", "")
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool) and math.isfinite(found := float(value)):
+            return found
+    return None
+
+
+def count(value: Any) -> int | None:
+    """Tools write 0 for a count that they do not have."""
+    found = number(value)
+    return round(found) or None if found and abs(found) < _LARGEST_COUNT else None
+
+
+def words(value: Any) -> str | None:
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def day(value: Any) -> date | None:
+    """Of `2026-03-30T18:07:13` or `20260330-180713`."""
+    with suppress(ValueError):
+        if found := re.match(r"(\d{4})-?(\d\d)-?(\d\d)(?!\d)", str(value)):
+            return date(*map(int, found.groups()))
+    return None
+
+
+def records(table: Table, figures: str) -> list[dict[str, Any]]:
+    """Its rows, with numbers as a tool writes them, however a spreadsheet has saved them since.
+
+    `figures` is a pattern for the columns that may have fractions.
+    """
+    cells = {heading.key: column.cast(pl.String) for heading, column in table.cells.items()}
+    numeric = [key for key in cells if not re.search("version|commit|^id$", key)]
+    numeric = [key for key in numeric if cells[key].str.contains(r"^\d[\d.,'’ ]*$").any()]
+    notation = Notation([cells[key] for key in numeric], table.semicolons)
+    for key in numeric:
+        values = notation.parse(cells[key], table.lines, whole=not re.search(figures, key))
+        cells[key] = values.cast(pl.String).str.strip_suffix(".0").fill_null(cells[key])
+    return pl.DataFrame(cells).to_dicts()
+
+
+def at(value: Any, path: str) -> Any:
+    """What nested objects hold under `a.b.c`, or None."""
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+@dataclass
+class Draft:
+    tool: str
+    fields: dict[str, Any]
+    line: int
+    text: str | None = None
+    setup: dict[str, Any] = field(default_factory=dict)
+    findings: list[Problem] = field(default_factory=list)
+    failure: Problem | None = None
+    _figures: dict[tuple[str, str | None], Figure] = field(default_factory=dict)
+
+    def take(self, *keys: str) -> Any:
+        """The first of these fields that has a value. It is then modelled, and no longer extra."""
+        return next((self.fields.pop(k) for k in keys if self.fields.get(k) is not None), None)
+
+    def figure(
+        self,
+        name: str,
+        written: Any,
+        metric: str,
+        stat: str | None = None,
+        unit: str | None = None,
+        divided_by: int | None = None,
+    ) -> None:
+        if written is None or str(written).strip().lower() in _ABSENT:
+            return
+        own_unit, value = METRICS[metric].unit, number(written)
+        if value is None or (value := convert(value, unit or own_unit, own_unit)) is None:
+            shown = f"{str(written)[:40]} {unit or ''}".strip()
+            self.fail("wrong_type", f"{name} is '{shown}', not a number in {own_unit}.")
+        else:
+            figure = Figure(metric, stat, value, name, str(written), divided_by)
+            self._figures.setdefault((metric, stat), figure)
+
+    def rates(self, metrics: Mapping[str, str]) -> None:
+        """Take the fields that are plain figures in their metric's own unit."""
+        for key, metric in metrics.items():
+            self.figure(key, self.take(key), metric)
+
+    def requests(self, completed: Any, failed: Any = None, sent: Any = None) -> None:
+        done = self.setup["requests"] = count(completed)
+        lost = count(failed) or ((count(sent) or done) - done if done else 0)
+        if number(completed) == 0 or (lost and not done):
+            self.fail("failed_run", "No request completed, so the run measured nothing.")
+        elif done and lost > 0:
+            said = f"{lost:,} of {done + lost:,} requests failed. The figures are of the others."
+            is_many = lost > _MOST_LOST * (done + lost)
+            self.findings.append(
+                Problem("failed_requests", "error" if is_many else "warning", said)
+            )
+
+    def fail(self, check: str, explanation: str) -> None:
+        self.failure = self.failure or Problem(check, "error", explanation)
+
+    def run(self) -> Run:
+        # A tool writes zeros for what it had no sample of, such as TPOT with one output token.
+        sampled = {figure.metric for figure in self._figures.values() if figure.value}
+        figures = [figure for figure in self._figures.values() if figure.metric in sampled]
+        extra = {key: _bounded(value) for key, value in _storable(self.fields).items()}
+        setup = _storable({key: value for key, value in self.setup.items() if value is not None})
+        setup["tool"] = self.tool
+        return Run(self.line, setup, figures, extra, self.findings, self.failure, self.text)
+
+
+def _storable(value: Any, key: str = "") -> Any:
+    """As strict JSON allows it, and without credentials."""
+    if isinstance(value, str):
+        value = value.encode(errors="replace").decode()  # JSON can escape half of a character
+        return "(hidden)" if _SECRET_KEY.search(key) else _SECRET_ARGUMENT.sub(r"\1(hidden)", value)
+    if isinstance(value, Mapping):
+        return {_storable(k): _storable(v, k) for k, v in value.items() if v is not None}
+    if isinstance(value, list):
+        return [_storable(item, key) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _bounded(value: Any) -> Any:
+    size = len(json.dumps(value))
+    return value if size <= _LARGEST_FIELD else f"({size:,} characters, kept in the file only)"

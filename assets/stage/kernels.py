@@ -1,0 +1,129 @@
+"""Kernel rows: which dataset each belongs to, and their dtypes' canonical names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from perflake.assets.read.reading import KernelRows
+from perflake.assets.stage.names import Names, device_and_count
+from perflake.validations.problems import NO_PROBLEMS, flag, gather, note
+from perflake.warehouse import ids
+from perflake.warehouse.catalog.op import TARGET, Op
+from perflake.warehouse.catalog.timing import known_method
+from perflake.warehouse.errors import BadFile
+from perflake.warehouse.labels import LABEL, distinct, relabelled
+
+_LABELS = (*TARGET, "timing_method")
+_MOST_DATASETS = 1000
+# These libraries are timed from inside some framework, whose name their rows then carry.
+_LIBRARIES = ("nccl", "oneccl")
+
+
+@dataclass(frozen=True)
+class Harmonised:
+    op: Op
+    rows: pl.DataFrame
+    pieces: list[dict[str, Any]]
+    """What lineage.pieces says of each dataset in the rows, before they are counted."""
+    findings: pl.DataFrame
+
+
+def harmonise(
+    kernel: KernelRows, source: str, supplied: Mapping[str, Any], names: Names
+) -> Harmonised:
+    op, rows = kernel.op, kernel.rows
+    stated = [
+        name for name in _LABELS if name in rows.columns and rows[name].null_count() < rows.height
+    ]
+    for name in ("hardware", "framework"):
+        if rows.height and name not in (*stated, *kernel.folder, *supplied):
+            raise BadFile(f"it does not name its {name}. Supply it with --set {name}=NAME.")
+    spellings = _distinct(rows, stated)
+    if len(spellings) > _MOST_DATASETS:
+        raise BadFile(f"it mixes more than {_MOST_DATASETS} devices, frameworks and versions.")
+
+    frames, pieces, findings = [], [], []
+    for written in spellings:
+        its_rows = rows
+        if len(spellings) > 1:
+            its_rows = rows.filter(pl.col(name).eq_missing(written[name]) for name in stated)
+        given = {name: value for name, value in written.items() if value is not None}
+        labels = _canonical({**supplied, **given, **kernel.folder}, names)
+        dataset = {"dataset_id": ids.dataset_id(source, op.name, *labels.values())}
+        dataset |= {name: labels[name] for name in TARGET}
+        frames.append(its_rows.with_columns(**{k: pl.lit(v, LABEL) for k, v in dataset.items()}))
+        findings.append(_disagreements(frames[-1], given, labels, kernel.folder, names))
+        pieces.append(
+            dataset
+            | {
+                "op": op.name,
+                "source": source,
+                "timing_method": labels["timing_method"]
+                or known_method(op.name, labels["framework"], labels["framework_version"]),
+                "reported_hardware": given.get("hardware"),
+                "reported_framework": given.get("framework"),
+                "reported_version": given.get("framework_version"),
+            }
+        )
+    rows = pl.concat(frames) if frames else rows
+    rows = _with_canonical_dtypes(rows.drop("timing_method", strict=False), kernel, names)
+    return Harmonised(op, rows, pieces, gather(*findings))
+
+
+def _distinct(rows: pl.DataFrame, columns: list[str]) -> list[dict[str, Any]]:
+    if not columns:
+        return [{}] if rows.height else []
+    if all(len(distinct(rows[name])) == 1 and not rows[name].has_nulls() for name in columns):
+        return [{name: rows[name][0] for name in columns}]
+    return rows.select(columns).unique(maintain_order=True).to_dicts()
+
+
+def _canonical(labels: Mapping[str, Any], names: Names, report: bool = True) -> dict[str, Any]:
+    device = labels.get("hardware")
+    return {
+        "hardware": names.canonical("hardware", device and device_and_count(device)[0], report),
+        "framework": names.canonical("framework", labels.get("framework"), report),
+        "framework_version": labels.get("framework_version"),
+        "timing_method": labels.get("timing_method"),
+    }
+
+
+def _disagreements(
+    rows: pl.DataFrame,
+    given: Mapping[str, str],
+    labels: Mapping[str, Any],
+    folder: Mapping[str, str],
+    names: Names,
+) -> pl.DataFrame:
+    """Upstream's folder names the dataset. A column that says otherwise is a finding."""
+    if not folder:
+        return NO_PROBLEMS
+    said, findings = _canonical(given, names, report=False), []
+    for name in TARGET:
+        is_library = name == "framework" and labels[name] in _LIBRARIES
+        if said[name] in (None, labels[name]) or is_library:
+            continue
+        what = name.removeprefix("framework_")
+        clash = f"the {what} '{given[name]}', but the folder says {labels[name]}"
+        if name == "hardware":  # a wrong device changes what each row means, so each is flagged
+            words = f"The row names {clash}. It is filed there, but may be another device's time."
+            findings.append(flag(rows, "hardware_mismatch", "warning", words))
+        else:
+            words = f"{rows.height:,} rows name {clash}. They are filed under the folder's."
+            place = rows["dataset_id"][0]
+            findings.append(note(f"{what}_mismatch", "warning", words, dataset_id=place))
+    return gather(*findings)
+
+
+def _with_canonical_dtypes(rows: pl.DataFrame, kernel: KernelRows, names: Names) -> pl.DataFrame:
+    columns = []
+    for name in kernel.op.dtype_columns:
+        if name in rows.columns:
+            canonical = {
+                dtype: kernel.dtype_meanings.get(dtype.lower()) or names.canonical("dtype", dtype)
+                for dtype in distinct(rows[name])
+            }
+            columns += [rows[name].alias(f"reported_{name}"), relabelled(rows[name], canonical)]
+    return rows.with_columns(columns)

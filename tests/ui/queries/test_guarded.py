@@ -1,0 +1,53 @@
+import pytest
+
+from perflake.ui.queries import guarded
+from perflake.ui.queries.examples import EXAMPLES
+from perflake.ui.queries.guarded import Limits
+from perflake.warehouse.errors import PerflakeError
+
+
+@pytest.mark.parametrize("title", EXAMPLES)
+def test_each_example_gives_rows(reference, title):
+    rows, has_more = guarded.run(reference, 1, EXAMPLES[title], Limits())
+    assert rows.height and not has_more
+
+
+def test_rows_are_limited_and_any_type_arrives(reference):
+    query = "-- a note\nselect range a, range a, [1] b, interval 1 day c, 'copy' from range(99);"
+    rows, has_more = guarded.run(reference, 1, query, Limits(rows=2))
+    assert (rows.row(1), rows.height, has_more) == ((1, 1, "[1]", "1 day", "copy"), 2, True)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "create temp table t as select 1",
+        "select 1; set threads = 1",
+        "load httpfs",
+        "with a as (copy (select 1) to '{lake}/tables/out.csv') select 1",
+        "from read_text('{outside}')",
+        "from '{outside}'",
+        "from '{lake}/tables/../../../{outside}'",
+        "from \"enable_logging\"/**/(storage = 'file', storage_path = '{lake}/tables/log')",
+        "from query('from enable_logging()')",
+    ],
+)
+def test_nothing_but_reading_the_lake_is_allowed(reference, tmp_path, query):
+    (outside := tmp_path / "secret.csv").write_text("a\nsecret\n")
+    before = sorted(reference.root.glob("tables/*"))
+    with pytest.raises(PerflakeError, match=r"allowed|Permission|Parser Error"):
+        guarded.run(reference, 1, query.format(lake=reference.root, outside=outside), Limits())
+    assert sorted(reference.root.glob("tables/*")) == before
+
+
+@pytest.mark.parametrize(
+    ("query", "limits", "words"),
+    [
+        ("select sum(range) from range(1000000000000)", Limits(seconds=1), "took over 1 s"),
+        ("select repeat('x', 900000000) || range from range(9)", Limits(), "(?i)MiB|memory"),
+        ("select repeat('x', 9000) from range(999)", Limits(result_mb=1), "over 1 MiB"),
+    ],
+)
+def test_a_query_past_a_limit_is_stopped(reference, query, limits, words):
+    with pytest.raises(PerflakeError, match=words):
+        guarded.run(reference, 1, query, limits)

@@ -1,0 +1,138 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import perflake
+from perflake.assets.estimates import new_backtests
+from perflake.warehouse.catalog.hardware import built_in_devices
+from perflake.warehouse.catalog.relations.estimates import BACKTEST_LOG
+from perflake.warehouse.catalog.roofline import floor_ms
+from perflake.warehouse.models.kernels import sparse
+from perflake.warehouse.models.kernels.estimator import Estimator
+from perflake.warehouse.models.kernels.model import Model
+from perflake.warehouse.models.kernels.recipes import RECIPES
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage import journal
+from perflake.warehouse.storage.lake import Lake
+from support import gemm_csv, gemm_ms, ingest, one, scaled, write
+
+MS = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
+
+
+def estimator(lake, op="gemm", target="h200/vllm"):
+    return Estimator.of(lake, Contents.of(lake, manifests.newest(lake)), op, target)
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """One row is impossibly fast, and one shape was timed three times."""
+    folder = tmp_path_factory.mktemp("estimates")
+    lake, row = Lake.create(folder / "lake"), "VLLM,0.12.0,H200,gemm,default,bfloat16"
+    more = [
+        f"{row},1500,4096,4096,0.0001",
+        *(f"{row},4,2048,2048,{ms}" for ms in (0.004, 0.0042, 0.005)),
+    ]
+    ingest(lake, write(folder / "a.csv", gemm_csv(ms=MS) + "\n".join(more) + "\n"))
+    return lake
+
+
+def test_each_shape_is_answered_in_order_on_its_own_basis(small):
+    shapes = pd.DataFrame(
+        {"m": [1500, 4, 20_000, 64, -1], "gemm_dtype": ["float16", "bf16", "BF16", "fp8", "bf16"]}
+    ).assign(n=[4096, 2048, 4096, 4096, 4096], k=lambda shapes: shapes.n)
+    inside, measured, beyond, unknown, invalid = perflake.estimate(
+        "gemm", "H200/vLLM", shapes, small.root
+    ).to_dicts()
+    assert (inside["basis"], measured["basis"], beyond["basis"]) == (
+        "interpolated",
+        "measured",
+        "extrapolated",
+    )
+    assert inside["latency_ms"] == pytest.approx(gemm_ms(1500, 4096, 4096), rel=0.03)
+    assert "m=1024 n=4096 k=4096" in " ".join(inside["nearest"])
+    assert (measured["latency_ms"], measured["high_ms"]) == (0.0042, 0.005)
+    assert beyond["low_ms"] < gemm_ms(20_000, 4096, 4096) < beyond["high_ms"]
+    assert beyond["high_ms"] / beyond["low_ms"] > 1.2 * inside["high_ms"] / inside["low_ms"]
+    assert (unknown["basis"], unknown["latency_ms"]) == ("refused", None)
+    assert "It has gemm_dtype bf16" in unknown["reason"]
+    assert invalid["reason"].startswith("m must be a whole number")
+
+
+def test_the_command_takes_one_shape_or_a_file(small, cli, tmp_path):
+    def estimate(*arguments):
+        return cli("estimate", "gemm", *arguments, "--lake", small.root, "--format", "json")
+
+    [row] = estimate("--on", "h200/vllm", "m=100", "n=2048", "k=2048").json()
+    assert (row["basis"], row["target"]) == ("interpolated", "h200_sxm/vllm/0.12.0")
+    file = write(tmp_path / "shapes.csv", gemm_csv(ms=[16, 17]))
+    assert [r["basis"] for r in estimate("--on", "h200/vllm", "--shapes", file).json()][:2] == [
+        "measured",
+        "interpolated",
+    ]
+    assert estimate("--on", "h200/vllm", "m=1").status == 2
+    assert "no gemm table for l40s/vllm" in estimate("--on", "l40s/vllm", "m=1").err
+
+
+def test_no_estimate_is_below_the_physical_floor(lake, tmp_path):
+    """These timings do not grow at all, so their trend would break the peak."""
+    ingest(lake, write(tmp_path / "a.csv", gemm_csv(ms=MS, latency=lambda *_: 0.1)))
+    shapes = pl.DataFrame({"gemm_dtype": "bf16", "m": [2**20], "n": 4096, "k": 4096})
+    floor = floor_ms(
+        shapes.with_columns(hardware=pl.lit("h200_sxm")),
+        RECIPES["gemm"].op.cost,
+        built_in_devices(),
+    )
+    assert estimator(lake).estimate(shapes)["low_ms"][0] >= floor[0] > 25
+
+
+def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_path, monkeypatch):
+    lake = Lake.open(shutil.copytree(small.root, tmp_path / "copy"))
+    fitted = estimator(lake).model.parameters
+    [path] = (lake.cache / "models").iterdir()
+    assert json.loads(path.read_text().partition("\n")[2])["kernel"] == fitted.kernel
+    with monkeypatch.context() as patched:
+        patched.delattr(Model, "fit")
+        assert estimator(lake).model.parameters == fitted
+    path.write_bytes(path.read_bytes()[:-200])
+    assert estimator(lake).model.parameters == fitted
+
+    for found in new_backtests(lake):
+        journal.append(lake, BACKTEST_LOG, found)
+    assert list(new_backtests(lake)) == []
+    assert (
+        one(lake, "select median_error_pct from estimates.backtests where gap = 'scattered holes'")
+        < 3
+    )
+    ingest(lake, write(tmp_path / "b.csv", gemm_csv(ms=MS, latency=scaled(2))))
+    assert estimator(lake).key != path.stem
+
+
+@pytest.mark.parametrize(
+    ("op", "target", "most_error"),
+    [("gemm", "h200/vllm", 0.044), ("context_attention", "h100/sglang", 0.028)],
+)
+def test_a_twentieth_of_a_real_table_gives_the_rest(reference, op, target, most_error):
+    recipe, timings = (found := estimator(reference, op, target)).recipe, found.timings
+    known = sparse.in_order(recipe, timings, timings.height // 20)
+    rest = timings.join(known, on=recipe.columns, how="anti").sample(3000, seed=0)
+    found = Model.fit(recipe, known).predict(rest)
+    errors = (found["latency_ms"] / rest["latency_ms"] - 1).abs()
+    assert errors.mean() < most_error and errors.median() < 0.03
+    assert 0.85 < rest["latency_ms"].is_between(found["low_ms"], found["high_ms"]).mean() < 0.97
+
+
+@pytest.mark.parametrize("op", ["generation_attention", "moe", "nccl", "custom_allreduce"])
+def test_each_op_learns_a_table_that_follows_its_cost_model(op):
+    recipe, random = RECIPES[op], np.random.default_rng(0)
+    sizes = {name: 2 ** random.uniform(4, 12, 150) for name in recipe.sizes}
+    sizes |= {name: 1 for name in ("isl", "topk", "moe_tp_size", "moe_ep_size") if name in sizes}
+    labels = {name: 2 if name in ("num_gpus", "beam_width") else "bf16" for name in recipe.groups}
+    table = pl.DataFrame(sizes | labels).cast(dict.fromkeys(sizes, pl.Int64))
+    table = table.with_columns(latency_ms=0.005 + recipe.work[0] / recipe.work[0].median() / 100)
+    found = Model.fit(recipe, table.head(120)).predict(table.tail(30))
+    assert (found["latency_ms"] / table["latency_ms"].tail(30) - 1).abs().median() < 0.03

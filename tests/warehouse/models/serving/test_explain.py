@@ -1,0 +1,172 @@
+import json
+import shutil
+
+import pytest
+from streamlit.testing.v1 import AppTest
+from tool_samples import point
+
+from perflake.assets import predictions
+from perflake.pipelines.sweeps import plans
+from perflake.pipelines.sweeps.spec import Spec
+from perflake.warehouse import settings
+from perflake.warehouse.models.serving.architecture import Architecture
+from perflake.warehouse.models.serving.batching import under_load
+from perflake.warehouse.models.serving.calls import Deployment
+from perflake.warehouse.releases.commit import writing
+from perflake.warehouse.storage.lake import Lake
+from support import APP, GEMM_HEADER, ingest, one, rows, write
+
+LLAMA = {
+    **{"architectures": ["LlamaForCausalLM"], "model_type": "llama", "num_hidden_layers": 32},
+    **{"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8},
+    **{"intermediate_size": 14336, "vocab_size": 128256},
+}
+GPT_OSS = LLAMA | {
+    **{"architectures": ["GptOssForCausalLM"], "num_local_experts": 32, "num_experts_per_tok": 4},
+    **{"intermediate_size": 2880, "layer_types": ["sliding_attention", "full_attention"] * 16},
+    "sliding_window": 128,
+}
+WEIGHTS = {"qkv": (6144, 4096), "out": (4096, 4096), "up": (28672, 4096), "down": (4096, 14336)}
+
+
+def gemms(version, down_ms):
+    """Exactly the layer's shapes at 16 users and 1,024 tokens: 0.1 ms a step, and 1 ms a prompt."""
+    lines = (
+        f"vllm,{version},H200,gemm,x,bf16,{m},{n},{k},{down_ms if (name, m) == ('down', 16) else ms}"
+        for name, (n, k) in WEIGHTS.items()
+        for m, ms in ((16, 0.1), (1024, 1))
+    )
+    return "\n".join([GEMM_HEADER, *lines, ""])
+
+
+@pytest.fixture(scope="module")
+def held(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("explain")
+    write(folder / "in/model_configs/org--Llama-3.1-8B_config.json", json.dumps(LLAMA))
+    write(folder / "in/1.csv", gemms(1, 0.1))
+    write(folder / "in/2.csv", gemms(2, 0.2))
+    runs = (
+        point("H200", 16, ms, model_id="Llama 3.1 8B Instruct", framework="vllm") for ms in (18, 5)
+    )
+    write(folder / "in/runs.jsonl", "".join(runs))
+    lake = Lake.create(folder / "lake")
+    assert not ingest(lake, folder / "in").failures()
+    return lake
+
+
+@pytest.fixture
+def explain(held, cli):
+    def run(*options, model="org/Llama-3.1-8B", on="h200/vllm/1"):
+        return cli("explain", model, "--on", on, *options, "--lake", held.root, "--format", "json")
+
+    return run
+
+
+def test_the_ops_add_up_and_each_says_where_its_time_is_from(explain):
+    found = explain().json()
+    decode = {row["op"]: row for row in found["ops"] if row["phase"] == "decode"}
+    assert sum(row["time_ms"] for row in decode.values()) == pytest.approx(found["tpot_ms"])
+    assert sum(row["share"] for row in found["ops"]) == pytest.approx(2)
+    down = decode["MLP down"]
+    assert (down["time_ms"], down["basis"], down["dataset"]) == (
+        3.2,
+        "measured",
+        "gemm h200_sxm/vllm/1",
+    )
+    assert (decode["attention"]["basis"], decode["attention"]["dataset"]) == ("roofline", None)
+    assert decode["engine overhead"]["basis"] == "engine model"
+    assert found["memory"]["weights_gib"] == pytest.approx(8.03e9 * 2 / 2**30, rel=0.002)
+    assert found["memory"]["kv_cache_gib"] == 16 * 1536 * 128 / 2**20
+
+
+def test_a_difference_is_laid_at_the_op_that_changed(explain):
+    first, *_ = (
+        row
+        for row in explain("--vs", "h200/vllm/2").json()["differences"]
+        if row["phase"] == "decode"
+    )
+    assert (first["op"], first["change_ms"]) == ("MLP down", pytest.approx(3.2))
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "words"),
+    [
+        (LLAMA | {"architectures": ["DeepseekV3ForCausalLM"]}, (), "Only these are covered"),
+        (LLAMA | {"num_hidden_layers": 400}, (), "does not fit"),
+        (LLAMA | {"hidden_size": "big"}, (), "needs hidden_size"),
+        (LLAMA, ("--concurrency", 5000), "At most 612 such requests"),
+        (LLAMA, ("--tp", 3), "do not divide"),
+        (LLAMA, ("--precision", "nvfp4"), "neither a table nor a peak rate"),
+        (LLAMA, ("--vs", "h200/vllm/3"), "no kernel table for h200/vllm/3"),
+    ],
+)
+def test_what_has_no_honest_number_is_refused(explain, tmp_path, config, options, words):
+    result = explain(*options, model=write(tmp_path / "config.json", json.dumps(config)))
+    assert (result.status, result.out, words in result.err) == (1, "", True), result.err
+
+
+def test_an_moe_model_has_experts_windows_and_only_its_experts_quantised():
+    calls = Deployment(Architecture.of("m", GPT_OSS), 16, 8, 1000, 200, "fp4").calls()
+    decode = {call.name: call for call in calls if call.phase == "decode"}
+    assert "MLP down" not in decode
+    assert (decode["experts"].dtypes[-1], decode["QKV projection"].dtypes) == (
+        ("w4a16_mxfp4",),
+        (("bf16",),),
+    )
+    windowed = dict(decode["windowed attention"].shape)
+    assert (windowed["window_size"], windowed["step"], windowed["num_key_value_heads"]) == (
+        128,
+        1100,
+        1,
+    )
+    assert (decode["attention"].count, decode["all-reduce"].count) == (16, 64)
+
+
+def test_fp8_means_block_scales_where_the_checkpoint_has_them():
+    config = LLAMA | {"quantization_config": {"weight_block_size": [128, 128]}}
+    first, *_ = Deployment(Architecture.of("m", config), 1, 1, 8, 8, "fp8").calls()
+    assert first.dtypes[0] == ("fp8_block",)
+
+
+def test_a_prompt_waits_for_others_only_under_load():
+    def waiting(users, framework):
+        return under_load(100, users, 128, framework)[0]["waiting for other prompts"]
+
+    assert (
+        waiting(1, "vllm")
+        == 0
+        < waiting(8, "vllm")
+        < waiting(64, "vllm")
+        < waiting(64, "sglang")
+        == 3150
+    )
+
+
+def test_the_model_plan_has_exactly_the_model_s_shapes(held):
+    plan = plans.make(held, settings.load(held), Spec(plan="model", model="Llama 3.1 8B"))
+    layer = {(m, *weights) for m in (16, 1024) for weights in WEIGHTS.values()}
+    assert {(s["m"], s["n"], s["k"]) for s in plan.shapes} == layer | {
+        (m, 128256, 4096) for m in (1, 16)
+    }
+
+
+def test_predictions_stand_beside_runs_and_flag_one_that_is_too_good(held, tmp_path):
+    lake = Lake.open(shutil.copytree(held.root, tmp_path / "lake"))
+    figures = rows(lake, "from serving.metrics order by all")
+    for expected in (2, None):
+        assert predictions.predict(lake) == 2
+        with writing(lake) as writer:
+            assert getattr(predictions.publish_findings(writer), "number", None) == expected
+    assert one(lake, "select count(*) from journal.predictions") == 2
+    assert one(lake, "select count(distinct predicted_tpot_ms) from estimates.serving") == 1
+    assert rows(lake, "select tpot_median_ms, flags from serving.results order by 1") == [
+        (5, ["faster_than_kernels"]),
+        (18, []),
+    ]
+    assert rows(lake, "from serving.metrics order by all") == figures
+
+    app = AppTest.from_file(APP, default_timeout=120).switch_page("views/explain.py")
+    app.query_params.update(tp="1", concurrency="16", on="h200_sxm/vllm/1", vs="h200_sxm/vllm/2")
+    assert not app.run().exception
+    assert app.text[0].value.startswith("Estimate: on 1 × H200 SXM · vLLM 1")
+    assert any("Over 2 runs of dense models" in text.value for text in app.text)

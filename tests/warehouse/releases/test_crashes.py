@@ -1,0 +1,184 @@
+"""Real processes that are killed, run out of disk, or race each other."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+
+from perflake.warehouse.releases import delta, manifests
+from perflake.warehouse.releases.commit import writing
+from perflake.warehouse.releases.verify import verify
+from perflake.warehouse.storage.lake import Lake
+from support import CLI, ROOT, gemm_csv, ingest, one, results_md, rows, run_cli, write
+
+STATE = "select (select count(latency_ms) from kernels.gemm), (select count(*) from serving.runs)"
+OLD, NEW = (24, 1), (28, 2)
+
+# Every step of a commit ends in a flush, so dying before each flush visits every state on disk.
+DIE_AT_FLUSH = """
+import itertools, os, signal, sys
+from perflake.warehouse.storage import atomic
+flush, calls, fatal = atomic.flush, itertools.count(1), int(sys.argv.pop(1))
+atomic.flush = lambda p: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == fatal else flush(p)
+from perflake.pipelines.cli import main
+main()
+"""
+
+# A stock DuckDB session, with no perflake: it prints each state that it sees until told to stop.
+READER = f"""
+import duckdb, os, sys
+while not os.path.exists(sys.argv[2]):
+    with duckdb.connect(sys.argv[1], read_only=True) as connection:
+        print(*connection.execute('''{STATE}, (select sum(row_count) from kernels.datasets)''').fetchall()[0], flush=True)
+"""
+
+
+def revise(folder, state):
+    write(folder / "in/gemm.csv", gemm_csv(ms=range(16, 16 + state[0] // 4)))
+    return write(folder / "in/runs.md", results_md(*range(1, state[1] + 1))).parent
+
+
+def stock_state(lake):
+    script = f"import duckdb, sys; print(*duckdb.connect(sys.argv[1], True).execute('{STATE}').fetchall()[0])"
+    return tuple(
+        map(int, subprocess.check_output([sys.executable, "-c", script, lake.database]).split())
+    )
+
+
+def assert_recovers(lake):
+    with writing(lake):
+        pass
+    assert not verify(lake).problems
+    for name, table in manifests.newest(lake).tables.items():
+        assert delta.listed_parts(delta.open_table(lake, name)) == set(table.parts)
+
+
+@pytest.mark.parametrize("stride", [3, pytest.param(1, marks=pytest.mark.thorough)])
+def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path, stride):
+    ingest(lake, revise(tmp_path, OLD))
+    ingest(lake, revise(tmp_path, NEW))
+    pristine = shutil.copytree(lake.root, tmp_path / "pristine")
+    outcomes = []
+    for step in count(1, stride):
+        done = subprocess.run(
+            [sys.executable, "-c", DIE_AT_FLUSH, str(step), "restore", "1"], capture_output=True
+        )
+        if done.returncode == 0:
+            break
+        assert done.returncode == -signal.SIGKILL
+        committed = manifests.newest_number(lake) == 3
+        assert stock_state(lake) in ((OLD, NEW) if committed else (NEW,))
+        assert rows(lake, STATE) == [OLD if committed else NEW]
+        assert_recovers(lake)
+        outcomes.append(committed)
+        shutil.rmtree(lake.root)
+        shutil.copytree(pristine, lake.root)
+    assert outcomes == sorted(outcomes)
+    assert outcomes.count(False) > 10 // stride
+    assert outcomes.count(True) > 1 // stride
+
+
+@pytest.mark.parametrize("step", [pytest.param(13, marks=pytest.mark.thorough), 40])
+def test_a_killed_first_ingest_is_finished_by_the_next(lake, tmp_path, step):
+    folder = revise(tmp_path, OLD)
+    done = subprocess.run(
+        [sys.executable, "-c", DIE_AT_FLUSH, str(step), "ingest", folder], capture_output=True
+    )
+    assert (done.returncode, manifests.newest_number(lake)) == (-signal.SIGKILL, 0)
+    assert ingest(lake, revise(tmp_path, NEW)).release.number == 1
+    assert rows(lake, STATE) == [NEW]
+    assert_recovers(lake)
+
+
+def test_a_commit_torn_by_a_power_cut_is_cleared(lake, tmp_path):
+    ingest(lake, revise(tmp_path, OLD))
+    (lake.releases / "unfinished").touch()
+    (lake.table("kernels.gemm") / "_delta_log" / f"{1:020d}.json").write_text('{"add": {"pa')
+    assert ingest(lake, revise(tmp_path, NEW)).release.number == 2
+    assert_recovers(lake)
+
+
+@pytest.mark.parametrize("limit", [pytest.param(500, marks=pytest.mark.thorough), 100_000])
+def test_a_failed_write_leaves_the_last_release(lake, tmp_path, limit):
+    ingest(lake, revise(tmp_path, OLD))
+    ingest(lake, revise(tmp_path, NEW))
+    done = run_cli(
+        "restore", 1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert stock_state(lake) == NEW
+    assert run_cli("restore", 1).returncode == 0
+    assert stock_state(lake) == OLD
+    assert_recovers(lake)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
+    if (
+        sys.platform != "linux"
+        or os.geteuid()
+        or subprocess.run(mount, capture_output=True).returncode
+    ):
+        pytest.skip("mounting a small file system needs root on Linux")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.mark.parametrize("free_kb", [0, pytest.param(1500, marks=pytest.mark.thorough)])
+def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, cli, free_kb):
+    lake = Lake.create(small_disk / "lake")
+    assert cli("ingest", revise(tmp_path, OLD), "--lake", lake.root).status == 0
+    filler = small_disk / "filler"
+    filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - free_kb * 1024))
+    done = run_cli("ingest", revise(tmp_path, NEW), "--lake", lake.root)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert "space" in done.stderr
+    assert stock_state(lake) == rows(lake, STATE)[0] == OLD
+    filler.unlink()
+    assert cli("ingest", tmp_path / "in", "--lake", lake.root).status == 0
+    assert stock_state(lake) == NEW
+    assert_recovers(lake)
+
+
+def test_two_writers_on_a_new_lake_both_land(tmp_path):
+    files = [write(tmp_path / f"{name}.csv", gemm_csv(device=name)) for name in ("H100", "H200")]
+    writers = [
+        subprocess.Popen([*CLI, "ingest", file], stderr=subprocess.PIPE, text=True)
+        for file in files
+    ]
+    said = [writer.communicate(timeout=240)[1] for writer in writers]
+    assert [writer.returncode for writer in writers] == [0, 0], said
+    lake = Lake.open()
+    assert one(lake, "select count(distinct dagster_run_id) from lineage.releases") == 2
+    assert one(lake, "select count(*) from kernels.gemm") == 48
+
+
+def test_readers_never_fail_or_see_half_a_release_while_writers_race(lake, tmp_path):
+    ingest(lake, revise(tmp_path, OLD))
+    ingest(lake, revise(tmp_path, NEW))
+    stop, seen = tmp_path / "stop", tmp_path / "seen"
+    with seen.open("w") as out:
+        reader = subprocess.Popen(
+            [sys.executable, "-c", READER, lake.database, stop], stdout=out, cwd=ROOT
+        )
+    try:
+        for _ in range(3):
+            writers = [
+                subprocess.Popen([*CLI, "restore", at], stderr=subprocess.DEVNULL) for at in "12"
+            ]
+            while any(writer.poll() is None for writer in writers):
+                assert rows(lake, STATE)[0] in (OLD, NEW)
+            assert [writer.returncode for writer in writers] == [0, 0]
+    finally:
+        stop.touch()
+    assert reader.wait(60) == 0
+    assert set(seen.read_text().splitlines()) == {"24 1 24", "28 2 28"}
+    assert_recovers(lake)

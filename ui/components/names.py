@@ -1,0 +1,113 @@
+"""Names for people: of columns, with their units, and of devices, frameworks and ops."""
+
+import re
+
+from perflake.ui.components import release
+from perflake.warehouse.analysis.targets import Target
+
+_COLUMNS = {
+    "hardware": "Device",
+    "model_family": "Model",
+    "is_moe": "MoE",
+    "part": "Framework or file",
+    "gpu_count": "GPUs",
+    "framework_version": "Version",
+    "latency_ms": "Latency (ms)",
+    "tflops": "Arithmetic (TFLOP/s)",
+    "gbytes_per_s": "Traffic (GB/s)",
+    "roofline_fraction": "Share of roofline",
+    "intensity": "Arithmetic intensity (FLOP/byte)",
+    "user_speed": "Speed per user (tok/s)",
+    "output_throughput_per_gpu": "Output per GPU (tok/s)",
+    "usd_per_million_output_tokens": "USD/1M output tokens",
+    "usd_per_hour": "Fleet (USD/h)",
+    "gpus_needed": "GPUs for load",
+    "concurrency": "Users",
+    "source_row": "Line",
+    "file_name": "File",
+    "created_at": "Published (UTC)",
+    "fetched_at": "Last fetched (UTC)",
+    "logged_at": "When (UTC)",
+    "seconds": "Time (s)",
+    "share_of_rows": "Share of rows",
+    "m": "m (tokens)",
+    "n": "n (output features)",
+    "k": "k (input features)",
+    "isl": "Sequence length (tokens)",
+    "step": "Cached length (tokens)",
+    "num_tokens": "Batch (tokens)",
+    "num_token": "Batch (tokens)",
+    "seq_len": "Sequence length (tokens)",
+    "batch_size": "Batch (sequences)",
+    "num_heads": "Query heads",
+    "num_key_value_heads": "KV heads",
+    "message_size": "Message (elements)",
+}
+_WORDS = {
+    **{word: word.upper() for word in ("gemm", "mla", "kv", "tp", "ep", "dsa", "gdn", "mlp", "id")},
+    **{word: word.upper() for word in ("nccl", "ttft", "tpot", "gpu", "bmm", "mhc", "mlx", "tgi")},
+    **{
+        "moe": "MoE",
+        "gpus": "GPUs",
+        "num": "number of",
+        "attn": "attention",
+        "ms": "(ms)",
+        "pct": "(%)",
+    },
+}
+_FRAMEWORKS = {
+    **{"vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM", "torch": "PyTorch"},
+    **{"llama_cpp": "llama.cpp", "oneccl": "oneCCL", "lmdeploy": "LMDeploy"},
+}
+
+
+def words(name: str) -> str:
+    """`context_mla` is `Context MLA`."""
+    spelled = " ".join(_WORDS.get(word, word) for word in name.split("_"))
+    return spelled[:1].upper() + spelled[1:]
+
+
+def column(name: str) -> str:
+    return _COLUMNS.get(name) or words(name)
+
+
+def framework(name: str | None) -> str:
+    return _FRAMEWORKS.get(name or "") or words(name or "not stated")
+
+
+def model(family: str) -> str:
+    """`llama-3.1-70b` is `Llama 3.1 70B`."""
+    brands = {
+        "deepseek": "DeepSeek",
+        "minimax": "MiniMax",
+        "glm": "GLM",
+        "gpt": "GPT",
+        "oss": "OSS",
+    }
+    return " ".join(brands.get(word) or _capitalised(word) for word in family.split("-"))
+
+
+def _capitalised(word: str) -> str:
+    return word.upper() if re.search(r"\d|^(rtx|gtx|rx|cpu|amd|xtx?)$", word) else word.title()
+
+
+def device(name: str | None) -> str:
+    if name is None:
+        return "Not stated"
+    label = release.current().devices.get(name, {}).get("label")
+    plain = " ".join(map(_capitalised, name.split("_")))
+    return re.sub(r"^(NVIDIA|AMD|Intel) (GeForce |Instinct )?| Blackwell| \(.*", "", label or plain)
+
+
+def target(one: Target) -> str:
+    parts = (
+        framework(one.framework),
+        one.framework_version,
+        one.timing_method and f"({one.timing_method})",
+    )
+    return f"{device(one.hardware)} · {' '.join(filter(None, parts))}"
+
+
+def number(value: float) -> str:
+    """Three significant digits, but a whole part is never rounded."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,0 +1,75 @@
+"""Breakdowns as charts need them, and how predictions have fared."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from perflake.warehouse.models.serving import architecture
+from perflake.warehouse.models.serving.breakdown import Breakdown
+from perflake.warehouse.snapshot import Snapshot
+
+_MOST_STEPS = 6
+_MOST_DRAWN = 3000
+_KINDS = {
+    "attention$": "Attention",
+    "projection": "Projections",
+    "MLP (gate|down)|experts|router": "MLP or experts",
+    "all-reduce": "All-reduce",
+    "overhead": "Engine overhead",
+    "waiting|pauses": "Other requests",
+}
+
+
+def models(snapshot: Snapshot) -> list[str]:
+    """Those whose architecture is covered."""
+    kinds = [*architecture.DENSE, *architecture.MOE]
+    query = """
+        select distinct model from upstream.model_configs
+        where list_contains($kinds, architecture) and model is not null
+        order by model
+    """
+    return snapshot.frame(query, kinds=kinds)["model"].to_list()
+
+
+def by_kind(sides: Sequence[Breakdown], phase: str) -> pl.DataFrame:
+    kinds = (
+        pl.when(pl.col("op").str.contains(word)).then(pl.lit(kind)) for word, kind in _KINDS.items()
+    )
+    return pl.DataFrame(
+        {"side": side, **{key: row[key] for key in ("op", "time_ms", "basis")}}
+        for side, one in enumerate(sides)
+        for row in one.ops
+        if row["phase"] == phase
+    ).with_columns(kind=pl.coalesce(*kinds, pl.lit("Small kernels and logits")))
+
+
+def waterfall(changes: pl.DataFrame, base: str, to: str) -> pl.DataFrame:
+    """From one total to the other by the largest changes, and the rest as one."""
+    steps = changes.select("op", "change_ms").rows()
+    steps[_MOST_STEPS:] = [("all others", sum(change for _, change in steps[_MOST_STEPS:]))]
+    level = float(changes["base_ms"].sum())
+    bars = [(base, 0.0, level, None, "total")]
+    for op, change in steps:
+        bars.append(
+            (op, level, level := level + change, change, "slower" if change > 0 else "faster")
+        )
+    bars.append((to, 0.0, level, None, "total"))
+    return pl.DataFrame(bars, ["op", "start", "end", "change_ms", "effect"], orient="row")
+
+
+def predictions(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame(f"from estimates.serving order by run_id limit {_MOST_DRAWN}")
+
+
+def errors(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame("""
+        select is_moe, count(*) as runs,
+            median(abs(tpot_error_pct)) as tpot, median(abs(ttft_error_pct)) as ttft
+        from estimates.serving
+        group by is_moe
+        order by is_moe
+    """)
+
+
+def errors_by_set_up(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame("from estimates.serving_errors order by is_moe, model_family, runs desc")

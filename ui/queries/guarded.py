@@ -1,0 +1,170 @@
+"""A visitor's SQL: it reads the lake and nothing else, within limits.
+
+It runs in a process of its own, because DuckDB's limits do not cover every function's memory or
+time, and only a process can be stopped for certain.
+"""
+
+import json
+import re
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import duckdb
+import psutil
+
+from perflake.warehouse import sql
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.exports import distinct
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.connect import connect_to
+from perflake.warehouse.storage.lake import Lake
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ONLY_READS = "Only one query that reads is allowed here. It cannot write, load or set anything."
+_FIRST_WORDS = (
+    "select",
+    "from",
+    "with",
+    "pivot",
+    "unpivot",
+    "describe",
+    "summarize",
+    "show",
+    "values",
+    "(",
+)
+# These can hide inside a query, as in a CTE.
+_WRITING_WORDS = {"copy", "insert", "update", "delete", "merge"}
+# Other table functions write logs, change settings or run SQL from a string.
+_HARMLESS = re.compile(
+    r"range|generate_series|unnest|repeat|json_each|json_tree|histogram\w*|best|best_at"
+    r"|duckdb_(tables|views|columns|schemas|functions|keywords|types)"
+)
+_PLAIN_TYPES = re.compile(r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|VARCHAR|DATE")
+_POLL_S = 0.05
+
+
+Result = tuple["pl.DataFrame", bool]
+"""The rows, and whether there were more than the limit."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    rows: int = 10_000
+    seconds: float = 20
+    memory_mb: int = 600
+    result_mb: int = 32
+
+
+def run(lake: Lake, release: int, query: str, limits: Limits) -> Result:
+    import polars as pl
+
+    request = json.dumps([str(lake.root), release, query, vars(limits)]).encode()
+    pipe, deadline = subprocess.PIPE, time.monotonic() + limits.seconds
+    command = [sys.executable, "-P", "-m", __name__]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        try:
+            rows, error = _watched(process, request, deadline, limits)
+        finally:
+            process.kill()
+    if process.returncode:
+        raise PerflakeError(error.decode(errors="replace").strip()[-2000:] or "The query crashed.")
+    frame = pl.read_ipc_stream(rows)
+    return frame.head(limits.rows), frame.height > limits.rows
+
+
+def _watched(
+    process: subprocess.Popen[bytes], request: bytes, deadline: float, limits: Limits
+) -> tuple[bytes, bytes]:
+    assert process.stdin
+    with suppress(BrokenPipeError):
+        process.stdin.write(request + b"\n")
+        process.stdin.flush()
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_POLL_S)
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(process.pid).memory_info().rss > limits.memory_mb * 2**20:
+                raise PerflakeError(f"The query needs over {limits.memory_mb} MiB. Narrow it.")
+    raise PerflakeError(
+        f"The query took over {limits.seconds:g} s. Narrow it, or use perflake sql."
+    )
+
+
+def _require_reading(connection: duckdb.DuckDBPyConnection, query: str) -> None:
+    statements, encoded = duckdb.extract_statements(query), query.encode()
+    tokens = [
+        (re.match(rb'"?(\w+|.)', encoded[start : start + 80], re.DOTALL), kind)
+        for start, kind in duckdb.tokenize(query)
+        if kind != duckdb.token_type.comment
+    ]
+    words = [found[1].decode(errors="replace").lower() if found else "" for found, _ in tokens]
+    keywords = {
+        word
+        for word, (_, kind) in zip(words, tokens, strict=True)
+        if kind == duckdb.token_type.keyword
+    }
+    functions = (
+        "select distinct function_name from duckdb_functions() where function_type like 'table%'"
+    )
+    refused = {
+        name for (name,) in connection.sql(functions).fetchall() if not _HARMLESS.fullmatch(name)
+    }
+    called = {word for word, following in pairwise(words) if following == "("}
+    if len(statements) != 1 or words[0] not in _FIRST_WORDS or keywords & _WRITING_WORDS:
+        raise PerflakeError(_ONLY_READS)
+    if called & refused:
+        raise PerflakeError(
+            f"{min(called & refused)} is not allowed here: query the lake's tables."
+        )
+
+
+def _answer(lake: Lake, release: int, query: str, limits: Limits) -> None:
+    import pyarrow as pa
+
+    connection = connect_to(lake, manifests.load(lake, release))
+    folders = ", ".join(sql.literal(f"{lake.root / name}/") for name in ("tables", "journal"))
+    connection.execute(f"""
+        set threads = 2; set memory_limit = '{limits.memory_mb // 2}MiB'; set temp_directory = '';
+        set timezone = 'UTC'; set enable_progress_bar = false;
+        set python_enable_replacements = false;
+        set autoload_known_extensions = false; set allowed_directories = [{folders}];
+        set enable_external_access = false; set lock_configuration = true
+    """)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    _require_reading(connection, query)
+    found = connection.sql(query).limit(limits.rows + 1)
+
+    def shown(position: int, kind: str) -> str:
+        is_wide_number = re.fullmatch(r"DECIMAL\([\d, ]+\)|HUGEINT", kind)
+        as_type = (
+            kind if _PLAIN_TYPES.fullmatch(kind) else "DOUBLE" if is_wide_number else "VARCHAR"
+        )
+        return f"#{position}::{as_type}"
+
+    names = distinct(found.columns)
+    columns = (
+        f"{shown(position, str(kind))} as {sql.identifier(name)}"
+        for position, (name, kind) in enumerate(zip(names, found.types, strict=True), 1)
+    )
+    table = pa.table(found.project(", ".join(columns)))
+    if table.nbytes > limits.result_mb * 2**20:
+        raise PerflakeError(f"The result is over {limits.result_mb} MiB. Select less.")
+    with pa.ipc.new_stream(sys.stdout.buffer, table.schema) as stream:
+        stream.write_table(table)
+
+
+if __name__ == "__main__":
+    root, number, text, stated = json.loads(sys.stdin.readline())
+    try:
+        _answer(Lake.open(root), number, text, Limits(**stated))
+    except (PerflakeError, duckdb.Error) as problem:
+        sys.exit(str(problem))

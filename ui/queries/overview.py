@@ -1,0 +1,128 @@
+"""What a release holds, and how its sources are doing."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.settings import Source
+from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+from perflake.warehouse.words import counted
+
+
+def totals(snapshot: Snapshot) -> dict[str, Any]:
+    return snapshot.row("""
+        select
+            (select coalesce(sum(row_count), 0)::bigint from kernels.datasets) as timings,
+            (select count(*) from kernels.datasets) as datasets,
+            (select count(*) from serving.runs where duplicate_of is null) as runs,
+            (select count(distinct model_family) from serving.runs) as models,
+            (select count(distinct hardware) from (
+                select hardware from kernels.datasets union select hardware from serving.runs
+            )) as devices,
+            (select count(*) from quality.findings where severity = 'error') as errors,
+            (select count(*) from quality.findings where severity = 'warning') as warnings,
+            (select count(*) from quality.quarantine) as quarantined,
+            (select count(*) from serving.claims where status = 'proposed') as claims,
+            (select count(*) from kernels.regressions) as regressions
+    """)
+
+
+def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
+    """Kernel timings and serving runs by hardware and framework, of the best-covered devices."""
+    return snapshot.frame(
+        """
+        with cells as (
+            select 'kernels' as kind, hardware, framework, sum(row_count)::bigint as held
+            from kernels.datasets
+            group by all
+            union all
+            select 'serving', hardware, coalesce(framework, 'not stated'), count(*)
+            from serving.runs
+            where duplicate_of is null and hardware is not null
+            group by all
+        )
+        select * exclude (of_device), count(distinct hardware) over (partition by kind) as devices
+        from (select *, sum(held) over (partition by kind, hardware) as of_device from cells)
+        qualify dense_rank() over (partition by kind order by of_device desc, hardware) <= $most
+        order by of_device desc, hardware
+        """,
+        most=most_devices,
+    )
+
+
+def sources(snapshot: Snapshot, configured: Mapping[str, Source]) -> pl.DataFrame:
+    """Health is as of now, from the journal. Files and rows are those of the release."""
+    found = snapshot.frame(f"""
+        with fetches as (
+            select source,
+                max(logged_at) as tried_at,
+                max(logged_at) filter (success) as fetched_at,
+                arg_max_null(error, logged_at) as error
+            from journal.fetches
+            group by source
+        ),
+        held as (
+            select fetches.source, count(*) as files, sum(rows_loaded)::bigint as rows_loaded,
+                sum(rows_quarantined)::bigint as rows_quarantined
+            from fetches join lineage.files as files
+                on starts_with(files.source || '/', fetches.source || '/')
+            where status <> 'retracted'
+            group by all
+        )
+        select *, (
+            select count(*) from journal.refusals as refusal
+            where refusal.logged_at >= tried_at
+                and starts_with(refusal.source || '/', fetches.source || '/')
+        ) as refused
+        from fetches left join held using (source)
+        order by error is null, tried_at desc
+        limit {MOST_ROWS}
+    """)
+
+    def health(row: dict[str, Any]) -> str:
+        window = source.fresh_within if (source := configured.get(row["source"])) else None
+        if row["error"] or row["fetched_at"] is None:
+            return "Fetch failed"
+        if row["refused"]:
+            return f"{counted(row['refused'], 'file')} refused"
+        if window is None:
+            return "Loaded"
+        return "Stale" if datetime.now(UTC) - row["fetched_at"] > window else "Fresh"
+
+    states = [health(row) for row in found.to_dicts()]
+    return found.with_columns(
+        health=pl.Series(states, dtype=pl.String),
+        is_healthy=pl.Series([state in ("Loaded", "Fresh") for state in states], dtype=pl.Boolean),
+    )
+
+
+def releases(snapshot: Snapshot, most: int = MOST_ROWS) -> pl.DataFrame:
+    return snapshot.frame("from lineage.releases order by release desc limit $most", most=most)
+
+
+def lineage(snapshot: Snapshot) -> pl.DataFrame:
+    """The kernel tables, which all have the same edges, are drawn as one."""
+    return snapshot.frame("""
+        with ops as (select distinct 'kernels.' || op as name from kernels.datasets)
+        select distinct upstream,
+            if(downstream in (from ops), 'kernels.<op>', downstream) as downstream
+        from lineage.edges
+        order by all
+    """)
+
+
+def schema(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame("""
+        with relations as (
+            select schema_name, table_name, comment from duckdb_tables()
+            union all
+            select schema_name, view_name, comment from duckdb_views() where not internal
+        )
+        select schema_name || '.' || table_name as relation, relations.comment as about,
+            column_name as "column", data_type as type, columns.comment as meaning
+        from duckdb_columns() as columns join relations using (schema_name, table_name)
+        where database_name = current_database()
+        order by relation, column_index
+    """)

@@ -1,0 +1,96 @@
+"""Findings, quarantined rows, expectations and claims."""
+
+import polars as pl
+
+from perflake.ui.queries.kernels import Table
+from perflake.warehouse.catalog.relations.tables import PIECES
+from perflake.warehouse.releases.manifests import newest_number
+from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+
+_WORST_FIRST = "list_position(['error', 'warning', 'info'], severity)"
+
+
+def summary(snapshot: Snapshot) -> pl.DataFrame:
+    """By dataset, or by file for what is in no dataset, and by check."""
+    return snapshot.frame(f"""
+        select coalesce(f.dataset_id, file_id) as subject, any_value(op) as op,
+            any_value(hardware) as hardware,
+            any_value(if(op is null, files.name, concat_ws(' ', framework, framework_version)))
+                as part,
+            "check", severity, count(*) as findings,
+            count(source_row) / nullif(any_value(coalesce(row_count, rows_in)), 0) as share_of_rows
+        from quality.findings as f
+        join lineage.files as files using (file_id)
+        left join kernels.datasets as datasets using (dataset_id)
+        group by subject, "check", severity
+        order by {_WORST_FIRST}, findings desc, subject
+    """)
+
+
+def findings(snapshot: Snapshot, subject: str, check: str, severity: str) -> pl.DataFrame:
+    return snapshot.frame(
+        f"""
+        select source_row, explanation, dataset_id, file_id
+        from quality.findings
+        where coalesce(dataset_id, file_id) = $subject and "check" = $check and severity = $severity
+        order by file_id, source_row
+        limit {MOST_ROWS}
+        """,
+        subject=subject,
+        check=check,
+        severity=severity,
+    )
+
+
+def neighbours(
+    snapshot: Snapshot, dataset_id: str, file_id: str, source_row: int
+) -> tuple[Table, pl.DataFrame] | None:
+    """Every row of a flagged row's series, repeats too, since they may be what disagrees."""
+    table = Table(
+        snapshot, snapshot.contents[PIECES].filter(dataset_id=dataset_id, file_id=file_id)
+    )
+    if not table.axis or not (row := table.row({"source_row": source_row})):
+        return None
+    series = {name: row[name] for name in (*table.line_columns, *table.shape_columns)}
+    return table, table.rows(series)
+
+
+def quarantine(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame(f"""
+        select name as file_name, source_row, "check", explanation, raw_row[:300] as raw_row,
+            file_id
+        from quality.quarantine join lineage.files using (file_id)
+        order by all
+        limit {MOST_ROWS}
+    """)
+
+
+def expectations(snapshot: Snapshot) -> pl.DataFrame:
+    """Of the last release that was checked, and the failures of candidates rejected since."""
+    return snapshot.frame(
+        f"""
+        with last as (
+            select max(release) as release, max(logged_at) as at
+            from quality.expectations
+            where release is not null
+        )
+        select e.release, logged_at, expectation, success, blocking, explanation
+        from quality.expectations as e, last
+        where e.release = last.release
+            or $is_newest and not accepted and not success
+                and logged_at > coalesce(last.at, '-infinity')
+        order by success, logged_at desc, expectation
+        limit {MOST_ROWS}
+        """,
+        is_newest=snapshot.release.number == newest_number(snapshot.lake),
+    )
+
+
+def claims(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.frame(f"""
+        select claim_id, metric, stat, value, unit, quote, name as file_name, source_row, file_id
+        from serving.claims as claims join lineage.files using (file_id)
+        where claims.status = 'proposed'
+        order by file_name, source_row, source_column
+        limit {MOST_ROWS}
+    """)

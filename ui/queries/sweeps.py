@@ -1,0 +1,50 @@
+"""Sweeps, what they measured, and what is left to measure."""
+
+import polars as pl
+
+from perflake.warehouse.analysis.remeasure import SUSPECT_CHECKS
+from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+
+_SHAPE_AS_TEXT = """replace(replace(regexp_replace(shape, '[{}"]', '', 'g'), ': ', '='), ',', '')"""
+
+
+def status(snapshot: Snapshot) -> pl.DataFrame:
+    """As of now: progress is in the journal, and no part of a release."""
+    return snapshot.frame(f"from sweeps.status order by logged_at desc limit {MOST_ROWS}")
+
+
+def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
+    return snapshot.frame(
+        f"""
+        select {_SHAPE_AS_TEXT} as shape, device, latency_ms, original_ms, spread,
+            coalesce(reason, nullif(throttle_reasons, '')) as note, file_id, source_row
+        from (from sweeps.measurements union all by name from sweeps.unmeasured)
+        left join (
+            select file_id, source_row, median(original_ms) as original_ms
+            from sweeps.evidence
+            group by all
+        ) using (file_id, source_row)
+        where sweep_id = $sweep_id
+        order by file_id, source_row
+        limit {MOST_ROWS}
+        """,
+        sweep_id=sweep_id,
+    )
+
+
+def doubts(snapshot: Snapshot) -> pl.DataFrame:
+    """The datasets with suspect rows or holes, of the ops that a sweep can measure."""
+    return snapshot.frame(
+        """
+        select dataset_id, op, hardware, framework, framework_version,
+            count(*) filter ("check" <> 'grid_hole') as suspects,
+            count(*) filter ("check" = 'grid_hole') as gaps
+        from quality.findings join kernels.datasets using (dataset_id)
+        where list_contains($checks, "check") and list_contains($ops, op) and source <> 'sweeps'
+        group by all
+        order by suspects + gaps desc, dataset_id
+        """,
+        checks=[*SUSPECT_CHECKS, "grid_hole"],
+        ops=[name for name, op in OPS.items() if op.grid],
+    )

@@ -1,0 +1,1 @@
+"""Checks on a candidate release as a whole."""

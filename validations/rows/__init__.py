@@ -1,0 +1,1 @@
+"""Checks on the rows of one file: pandera schemas, physics and neighbours."""

@@ -1,0 +1,46 @@
+"""Validating kernel rows: the schema first, then physics, then each row against its neighbours."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from perflake.validations.problems import gather
+from perflake.validations.rows import neighbours, physical, schemas
+from perflake.validations.rows.verdict import Verdict, located, with_flags
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.catalog.relations.tables import FINDINGS
+from perflake.warehouse.catalog.roofline import with_rates
+from perflake.warehouse.labels import LABEL
+
+
+def validate(
+    op: Op, rows: pl.DataFrame, noted: pl.DataFrame, devices: Mapping[str, Device]
+) -> Verdict:
+    """Validate the rows of any number of files at once; each is only compared with itself.
+
+    `noted` are the findings that reading made on single rows. The verdict's rows have the
+    relation's columns, then any undeclared ones, then `_shape` and `_error`.
+    """
+    declared = op.relation.schema
+    undeclared = [name for name in rows.columns if name not in declared]
+    absent = {
+        n: pl.lit(None, LABEL if dtype == pl.String else dtype)
+        for n, dtype in declared.items()
+        if n not in rows.columns
+    }
+    rows, rejected = schemas.validate(rows, op.relation.columns)
+    key = op.key_of(rows.schema)
+    rows = rows.with_columns(**absent)
+    if op.cost:
+        rows = with_rates(rows, op.cost, devices)
+
+    physics = gather(physical.zero_latency(rows, op), physical.beyond_peaks(rows, op, devices))
+    is_error = pl.zeros(rows.height, pl.Boolean, eager=True)
+    is_error.scatter(located(rows, physics.filter(severity="error"), "dataset_id")["row"], True)
+    nearby, shapes = neighbours.check(rows, op, key, is_error)
+
+    findings = located(rows, gather(noted, physics, nearby), "dataset_id")
+    rows = with_flags(rows, findings).select(*declared, *undeclared, _shape=shapes, _error=is_error)
+    on_no_row = nearby.filter(pl.col("source_row").is_null())
+    return Verdict(rows, rejected, gather(FINDINGS.conform(findings), on_no_row))

@@ -1,0 +1,139 @@
+"""Serving figures that contradict each other, or beat the memory of their hardware."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.relations.tables import FINDINGS
+
+Row = dict[str, Any]
+Figures = dict[tuple[str, str | None], float]
+Finding = tuple[str, str, str]
+
+# Figures may differ by this factor: a median stands in for a mean, and tables give nominal lengths.
+TOLERANCE = 1.3
+# Beyond this factor the contradiction is an error, and the marts leave the run out.
+ERROR_FROM = 2.0
+# A benchmark drains at its end, so far fewer requests may be in flight than its limit allows.
+LEAST_BUSY = 0.2
+# Tools print rates with two decimals.
+_ROUNDING = 0.005
+# A token reads one row of the embeddings, which are up to a third of a small model.
+_SHARE_READ = 2 / 3
+
+
+def check(runs: pl.DataFrame, metrics: pl.DataFrame, devices: Mapping[str, Device]) -> pl.DataFrame:
+    figures: dict[str, Figures] = {run_id: {} for run_id in runs["run_id"]}
+    for run_id, metric, stat, value in metrics.select("run_id", "metric", "stat", "value").rows():
+        figures[run_id][metric, stat] = value
+    return FINDINGS.frame(
+        {key: run[key] for key in ("run_id", "file_id", "source_row")}
+        | dict(zip(("check", "severity", "explanation"), finding, strict=True))
+        for run in runs.drop("extra").iter_rows(named=True)
+        for finding in (
+            *_against_concurrency(run, figures[run["run_id"]]),
+            *_against_token_counts(run, figures[run["run_id"]]),
+            *_out_of_order(figures[run["run_id"]]),
+            *_against_memory(run, figures[run["run_id"]], devices.get(run["hardware"])),
+        )
+    )
+
+
+def _typical(figures: Figures, metric: str) -> float | None:
+    return next(filter(None, (figures.get((metric, s)) for s in ("mean", None, "median"))), None)
+
+
+def _if_off(factor: float, check: str, words: str) -> Iterator[Finding]:
+    if factor > TOLERANCE:
+        yield check, "error" if factor > ERROR_FROM else "warning", words
+
+
+def _stream_speed(figures: Figures) -> float | None:
+    tpot = _typical(figures, "tpot")
+    return _typical(figures, "decode_speed") or (1000 / tpot if tpot else None)
+
+
+def _against_concurrency(run: Row, figures: Figures) -> Iterator[Finding]:
+    """Little's law: the requests in flight are their rate times their latency."""
+    if not (limit := run["concurrency"]):
+        return
+    rate, latency, ttft, tpot, output = (
+        _typical(figures, metric)
+        for metric in ("request_throughput", "e2e_latency", "ttft", "tpot", "output_throughput")
+    )
+    if not latency and ttft and tpot and run["output_tokens"]:
+        latency = ttft + tpot * (run["output_tokens"] - 1)
+    if rate and latency:
+        fewest, most = ((rate + error) * latency / 1000 for error in (-_ROUNDING, _ROUNDING))
+        words = (
+            f"{rate:.4g} req/s at {latency / 1000:.4g} s each means {rate * latency / 1000:.4g} "
+            f"requests in flight, but the concurrency is {limit}."
+        )
+        yield from _if_off(fewest / limit, "contradicts_concurrency", words)
+        is_saturated = run["request_rate"] is None and (run["requests"] or limit) >= limit
+        if is_saturated and not run["scenario"] and most < LEAST_BUSY * limit:
+            yield "contradicts_concurrency", "warning", words
+    elif output and (speed := _stream_speed(figures)):
+        words = f"{limit} streams at {speed:.4g} tok/s each cannot make {output:.5g} tok/s."
+        yield from _if_off(output / (limit * speed), "contradicts_concurrency", words)
+
+
+def _against_token_counts(run: Row, figures: Figures) -> Iterator[Finding]:
+    rate, output, total = (
+        _typical(figures, f"{kind}_throughput") for kind in ("request", "output", "total")
+    )
+    generated, given = run["output_tokens"], run["input_tokens"]
+    both = generated + given if generated and given else None
+    for name, reported, tokens in (("output", output, generated), ("total", total, both)):
+        if rate and reported and tokens:
+            low, high = ((rate + error) * tokens for error in (-_ROUNDING, _ROUNDING))
+            words = (
+                f"{rate:.4g} req/s of {tokens:,} tokens is {rate * tokens:.5g} tok/s, but the "
+                f"{name} throughput is {reported:.5g}."
+            )
+            yield from _if_off(max(low / reported, reported / high), "contradicts_tokens", words)
+    if output and total and output > 1.01 * total:
+        words = f"The output throughput, {output:.5g} tok/s, is above the total, {total:.5g}."
+        yield "contradicts_tokens", "error", words
+
+
+def _out_of_order(figures: Figures) -> Iterator[Finding]:
+    ranks = {"min": 0.0, "median": 50.0, "max": 100.0}
+    ranked = sorted(
+        (metric, ranks[stat] if stat in ranks else float(stat[1:]), stat)
+        for metric, stat in figures
+        if stat and stat not in ("mean", "std")
+    )
+    pairs = [((a[0], a[2]), (b[0], b[2])) for a, b in pairwise(ranked) if a[0] == b[0]]
+    for metric in sorted({metric for metric, _ in figures}):
+        pairs += [((metric, "min"), (metric, "mean")), ((metric, "mean"), (metric, "max"))]
+    pairs += [(("ttft", stat), ("e2e_latency", stat)) for stat in ("mean", "median")]
+    for low, high in pairs:
+        if low in figures and high in figures and figures[low] > 1.001 * figures[high] + 0.01:
+            words = f"{low[1]} {low[0]} is {figures[low]:.6g}, above {high[1]} {high[0]}"
+            yield "out_of_order", "error", f"{words}, {figures[high]:.6g}."
+            return
+
+
+def _against_memory(run: Row, figures: Figures, device: Device | None) -> Iterator[Finding]:
+    """Without speculation, each token of a stream reads the active weights once."""
+    weights, count = run["weights_read_gb"], run["gpu_count"]
+    speed = _stream_speed(figures)
+    if run["concurrency"] == 1:  # all that the system makes is then one stream's
+        speed = speed or _typical(figures, "output_throughput")
+    if not (speed and weights and device and device.bandwidth_gb_s) or run["speculation"]:
+        return
+    if count is None and weights > (device.memory_gb or 0) / 2:  # it may well have had several
+        return
+    bound = (count or 1) * device.bandwidth_gb_s / weights
+    if speed > bound * device.bandwidth_headroom / _SHARE_READ:
+        words = (
+            f"One stream at {speed:.4g} tok/s reads {weights:.3g} GB of weights per token, and "
+            f"{count or 'one'} {device.label or run['hardware']} can do that {bound:.4g} times a "
+            f"second. It used speculation{'' if count else ' or more devices'}, or the figure is "
+            "not one stream's."
+        )
+        yield "speed_beyond_memory", "warning", words

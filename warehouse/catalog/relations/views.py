@@ -1,0 +1,166 @@
+"""Relations that are not stored in a release: the journal, the lake's own facts, and views.
+
+A view's query is the file of its name in warehouse/sql/.
+"""
+
+from dataclasses import replace
+
+from perflake.warehouse.catalog.relation import (
+    DAGSTER_RUN,
+    LOGGED_AT,
+    OP,
+    SOURCE,
+    Column,
+    Relation,
+    boolean,
+    integer,
+    moment,
+    real,
+    text,
+)
+from perflake.warehouse.catalog.relations import tables
+from perflake.warehouse.catalog.relations.estimates import (
+    BACKTEST_LOG,
+    BACKTESTS,
+    PREDICTION_ERRORS,
+    PREDICTION_LOG,
+    PREDICTIONS,
+)
+from perflake.warehouse.catalog.relations.serving_views import PARETO, POINTS, RESULTS
+from perflake.warehouse.catalog.relations.sweeps import SWEEP_ID
+
+_RELEASE = integer("release", "The release's number.")
+_ENTRY = (LOGGED_AT, DAGSTER_RUN)
+
+RELEASES = Relation(
+    "lineage.releases",
+    "Every release up to this one.",
+    (
+        _RELEASE,
+        moment("created_at", "When it was published."),
+        text("message", "What it changed."),
+        Column("tags", "VARCHAR[]", "Its names."),
+        DAGSTER_RUN,
+        boolean("expired", "Whether gc has ended its retention, so that it cannot be opened."),
+    ),
+)
+
+EDGES = Relation(
+    "lineage.edges",
+    "Which relation derives from which.",
+    (text("upstream", "The relation that is read."), text("downstream", "The one that is made.")),
+)
+
+LAKE = Relation(
+    "lineage.lake",
+    "One row that says what this database shows.",
+    (
+        replace(_RELEASE, description="The release that it shows; 0 before the first."),
+        integer("format", "The lake's format version."),
+        text("stamp", "The state it was built from. perflake rebuilds it when that changes."),
+    ),
+)
+
+FETCHES = Relation(
+    "journal.fetches",
+    "Every attempt to fetch a source, whether or not it led to a release.",
+    (
+        *_ENTRY,
+        SOURCE,
+        boolean("success", "Whether the source could be fetched."),
+        integer("files", "Files that it had."),
+        text("revision", "The commit or package version, where the source has one."),
+        text("error", "Why it failed."),
+    ),
+)
+
+REFUSALS = Relation(
+    "journal.refusals",
+    "Every file that an ingest refused, and why.",
+    (
+        *_ENTRY,
+        SOURCE,
+        text("name", "The file's name within its source."),
+        text("sha256", "Hash of its bytes, if they could be read."),
+        text("reason", "Why it was refused."),
+    ),
+)
+
+EXPECTATION_LOG = Relation(
+    "journal.expectations",
+    "The result of each expectation on each candidate release.",
+    (
+        *_ENTRY,
+        text("expectation", "The expectation's name, which is also that of its asset check."),
+        boolean("success", "Whether it held."),
+        boolean("blocking", "Whether a failure rejects the candidate."),
+        integer("checked", "Files, datasets or relations that it looked at."),
+        integer("unexpected", "How many of those failed it."),
+        text("explanation", "What failed, in words."),
+        boolean("accepted", "Whether the candidate as a whole was accepted."),
+    ),
+)
+
+
+EXPECTATIONS = Relation(
+    "quality.expectations",
+    "Great Expectations' verdicts on every candidate release, rejected ones included.",
+    (
+        replace(_RELEASE, description="The release that the candidate became; NULL if none."),
+        *EXPECTATION_LOG.copied(*EXPECTATION_LOG.schema.names()),
+    ),
+    (EXPECTATION_LOG.name, RELEASES.name),
+)
+
+SUMMARY = Relation(
+    "quality.summary",
+    "Findings counted per dataset, or per file for serving runs, and check.",
+    (
+        *tables.DATASETS.copied("dataset_id", "op", "hardware", "framework", "framework_version"),
+        replace(*tables.FILES.copied("name"), name="file_name"),
+        *tables.FINDINGS.copied("check", "severity"),
+        integer("findings", "How many findings."),
+        real("share_of_rows", "Findings on single rows, over the rows of the dataset or file."),
+        text("example", "The explanation of the first one."),
+    ),
+    (tables.FINDINGS.name, tables.DATASETS.name, tables.FILES.name),
+)
+
+
+SWEEP_LOG = Relation(
+    "journal.sweeps",
+    "Each sweep's progress, as it was reported.",
+    (
+        *_ENTRY,
+        replace(SWEEP_ID, description="When the sweep began, and a hash of what it measures."),
+        OP,
+        text("runner", "The runner's name."),
+        text("device", "The kind of device.", choices=("cuda", "cpu")),
+        text("plan", "How its shapes were chosen."),
+        text(
+            "status",
+            "complete only when no shape is failed or pending. A killed sweep stays running.",
+            choices=("running", "partial", "complete"),
+        ),
+        integer("planned", "Shapes in the plan."),
+        integer("measured", "Shapes with a timing."),
+        integer("skipped", "Shapes that are unsupported or too big."),
+        integer("failed", "Shapes that hung, crashed or gave a wrong output."),
+        integer("pending", "Shapes that have not been tried."),
+        real("seconds", "How long this attempt had run.", "s"),
+        real("budget_s", "The attempt's time budget.", "s"),
+        boolean("automatic", "Whether the sensor started it."),
+        text("note", "Why it stopped early."),
+    ),
+)
+
+SWEEP_STATUS = Relation(
+    "sweeps.status",
+    "The last word on each sweep.",
+    SWEEP_LOG.copied(*SWEEP_LOG.schema.names()),
+    (SWEEP_LOG.name,),
+)
+
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG, BACKTEST_LOG, PREDICTION_LOG)
+ESTIMATES = (BACKTESTS, PREDICTIONS, PREDICTION_ERRORS)
+VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS, *ESTIMATES)

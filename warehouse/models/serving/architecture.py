@@ -1,0 +1,115 @@
+"""A model's sizes, from its Hugging Face configuration."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.catalog.models import family
+from perflake.warehouse.catalog.relations.tables import MODEL_CONFIGS
+from perflake.warehouse.errors import BadFile, PerflakeError
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.content import decode
+
+DENSE = ("LlamaForCausalLM", "MistralForCausalLM", "Qwen2ForCausalLM", "Qwen3ForCausalLM")
+MOE = ("Qwen3MoeForCausalLM", "MixtralForCausalLM", "GptOssForCausalLM")
+
+_LARGEST_CONFIG = 2**22
+
+
+class Refused(PerflakeError):
+    """There is no honest number for this."""
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    kind: str
+    layers: int
+    hidden: int
+    heads: int
+    kv_heads: int
+    head_dim: int
+    intermediate: int
+    """Of the MLP, or of one expert."""
+    vocabulary: int
+    experts: int = 0
+    topk: int = 0
+    window: int = 0
+    windowed_layers: int = 0
+    tied_embeddings: bool = False
+    block_scaled: bool = False
+    """Whether the checkpoint's own fp8 has a scale for each block."""
+
+    @classmethod
+    def of(cls, name: str, config: Any) -> "Architecture":
+        kinds = config.get("architectures") if isinstance(config, dict) else None
+        if (kind := kinds[0] if isinstance(kinds, list) and kinds else None) not in (*DENSE, *MOE):
+            raise Refused(
+                f"{name} is {kind or 'of no stated architecture'}. "
+                f"Only these are covered: {', '.join((*DENSE, *MOE))}."
+            )
+        if config.get("mlp_only_layers") or config.get("decoder_sparse_step", 1) != 1:
+            raise Refused(f"{name} mixes dense and MoE layers, which is not covered.")
+
+        def size(*keys: str, default: int | None = None) -> int:
+            value = next((config[key] for key in keys if config.get(key) is not None), default)
+            if type(value) is not int or not 0 < value < 2**24:
+                raise Refused(f"{name} needs {keys[0]}, a whole number above 0, but has {value!r}.")
+            return value
+
+        layers, hidden, heads = map(
+            size, ("num_hidden_layers", "hidden_size", "num_attention_heads")
+        )
+        windowed = 0
+        if isinstance(types := config.get("layer_types"), list):
+            windowed = types.count("sliding_attention")
+        elif config.get("sliding_window") and config.get("use_sliding_window", True):
+            windowed = layers
+        is_moe, quantised = kind in MOE, config.get("quantization_config")
+        return cls(
+            *(name, kind, layers, hidden, heads),
+            kv_heads=size("num_key_value_heads", default=heads),
+            head_dim=size("head_dim", default=hidden // heads),
+            intermediate=size(*["moe_intermediate_size"] * is_moe, "intermediate_size"),
+            vocabulary=size("vocab_size"),
+            experts=size("num_experts", "num_local_experts") if is_moe else 0,
+            topk=size("num_experts_per_tok", "experts_per_token") if is_moe else 0,
+            window=size("sliding_window") if windowed else 0,
+            windowed_layers=windowed,
+            tied_embeddings=config.get("tie_word_embeddings") is True,
+            block_scaled=isinstance(quantised, dict) and bool(quantised.get("weight_block_size")),
+        )
+
+
+def configs(contents: Contents) -> dict[str, str]:
+    """The lake's configurations as JSON, by model."""
+    rows = contents[MODEL_CONFIGS].filter(pl.col("model").is_not_null(), kind="config")
+    return dict(rows.select("model", "config").sort("model", "config").rows())
+
+
+def in_lake(contents: Contents, model: str) -> Architecture:
+    """By its ID, or else by its family: a quantised or tuned copy has the same sizes."""
+    held = configs(contents)
+    alike = [model] if model in held else [name for name in held if family(name) == family(model)]
+    if not alike:
+        raise Refused(
+            f"The lake has no configuration of {model}. Give the path of its config.json, or run "
+            "`perflake ingest aiconfigurator`, whose models upstream.model_configs then lists."
+        )
+    name = min(alike, key=len)
+    return Architecture.of(name, json.loads(held[name]))
+
+
+def find(contents: Contents, model: str) -> Architecture:
+    """`model` may also be the path of a config.json, or of its folder."""
+    path = Path(model) / "config.json" if Path(model).is_dir() else Path(model)
+    if not (path.is_file() or model.endswith(".json")):
+        return in_lake(contents, model)
+    try:
+        with path.open("rb") as file:
+            return Architecture.of(model, json.loads(decode(file.read(_LARGEST_CONFIG))))
+    except (OSError, ValueError, BadFile) as error:
+        raise PerflakeError(f"{path} is no readable config.json: {error}") from None

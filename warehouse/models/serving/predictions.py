@@ -1,0 +1,84 @@
+"""Predictions for the serving runs that say enough about themselves. None of them sees a figure."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.models.serving import architecture, pricing
+from perflake.warehouse.models.serving.architecture import Refused
+from perflake.warehouse.models.serving.breakdown import Breakdown
+from perflake.warehouse.models.serving.calls import Deployment
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
+
+_NEEDED = (
+    "model",
+    "hardware",
+    "framework",
+    "gpu_count",
+    "concurrency",
+    "input_tokens",
+    "output_tokens",
+)
+_OTHER_PARALLELISM = ("attention_dp_size", "pp_size")
+
+
+def _plain_runs(contents: Contents) -> pl.DataFrame:
+    """One replica under a closed load, with no speculation or cache: what the model describes."""
+    return (
+        contents[RUNS]
+        .drop_nulls(_NEEDED)
+        .filter(
+            *(
+                pl.col(name).is_null()
+                for name in ("duplicate_of", "speculation", "request_rate", "scenario")
+            ),
+            pl.col("disaggregated").ne_missing(True),
+            pl.col("prompt_cache").ne_missing("cached"),
+            pl.col("metric_definition") == "whole requests",
+            pl.col("tensor_parallel").fill_null(1) == pl.col("gpu_count"),
+        )
+    )
+
+
+def breakdowns(lake: Lake, contents: Contents) -> Iterator[tuple[dict[str, Any], Breakdown]]:
+    """On the newest tables of each run's device and framework; few have their own version's."""
+    held = {(target.hardware, target.framework) for target in pricing.offered(contents)}
+    for (hardware, framework), runs in (
+        _plain_runs(contents).sort(_NEEDED).group_by("hardware", "framework", maintain_order=True)
+    ):
+        if (hardware, framework) in held:
+            pricer = pricing.Pricer(lake, contents, Target(hardware, framework, None))
+            found = list(_fitting(pricer, runs))
+            pricer.prepare(call for _, one in found for call in one.deployment.calls())
+            for run, one in found:
+                with suppress(Refused):
+                    if one.ops:
+                        yield run, one
+
+
+def _fitting(
+    pricer: pricing.Pricer, runs: pl.DataFrame
+) -> Iterator[tuple[dict[str, Any], Breakdown]]:
+    for (name,), of_model in runs.group_by("model", maintain_order=True):
+        try:
+            model = architecture.in_lake(pricer.contents, name)
+        except Refused:
+            continue
+        for run in of_model.to_dicts():
+            extra = json.loads(run["extra"])
+            if any(str(extra.get(key, 1)) != "1" for key in _OTHER_PARALLELISM):
+                continue
+            ep = str(extra.get("moe_ep_size") or extra.get("ep"))
+            load = {key: run[key] for key in ("concurrency", "input_tokens", "output_tokens")}
+            with suppress(Refused):
+                split = int(ep) if ep.isdecimal() and int(ep) and model.experts else 1
+                deployment = Deployment(
+                    model, run["gpu_count"], precision=run["precision"] or "bf16", ep=split, **load
+                )
+                yield run, Breakdown(pricer, deployment)

@@ -1,0 +1,158 @@
+"""What each kernel call costs on a target: from its table where it has one, else by roofline."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import polars as pl
+
+from perflake.warehouse.analysis import targets
+from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.catalog import roofline
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.models.kernels.estimator import Estimator, devices_of
+from perflake.warehouse.models.serving.architecture import Refused
+from perflake.warehouse.models.serving.calls import Call
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.storage.lake import Lake
+
+# For a kernel that no table has: the least that one takes inside a CUDA graph, the same for a
+# collective, and the share of its roofline that a good one reaches.
+_LAUNCH_MS, _COLLECTIVE_MS, _EFFICIENCY = 0.002, 0.008, 0.75
+_OPS = ("gemm", "context_attention", "generation_attention", "moe", "custom_allreduce")
+
+
+@dataclass(frozen=True)
+class Price:
+    ms: float
+    basis: str
+    """measured, interpolated, extrapolated or roofline."""
+    dtype: str | None = None
+    roofline_fraction: float | None = None
+    dataset: str | None = None
+    dataset_id: str | None = None
+
+
+@dataclass
+class Pricer:
+    lake: Lake
+    contents: Contents
+    target: Target
+    """Without a version, each op has its newest."""
+    _known: dict[Call, Price | None] = field(default_factory=dict)
+    _estimators: dict[str, Estimator] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, lake: Lake, contents: Contents, written: str) -> "Pricer":
+        target, held = targets.parse(contents, written), offered(contents)
+        if not any(target in (one, Target(one.hardware, one.framework, None)) for one in held):
+            near = [one for one in held if one.hardware == target.hardware] or held
+            raise Refused(
+                f"The release has no kernel table for {written}. "
+                f"It has: {', '.join(map(str, near)) or 'none'}."
+            )
+        return cls(lake, contents, target)
+
+    @cached_property
+    def device(self) -> Device:
+        device = devices_of(self.contents).get(self.target.hardware)
+        if not (device and device.bandwidth_gb_s and device.memory_gb):
+            raise Refused(
+                f"The memory and bandwidth of {self.target.hardware} are unknown. "
+                "Add them under [hardware] in perflake.toml."
+            )
+        return device
+
+    def table_of(self, op: str, framework: str) -> Target | None:
+        """The target's own version, or failing that the nearest later, or else the newest."""
+        pieces = targets.speaking(self.contents).filter(
+            op=op, hardware=self.target.hardware, framework=framework
+        )
+        versions = sorted({*pieces["framework_version"]}, key=targets.version_order)
+        wanted = self.target.framework_version if framework == self.target.framework else None
+        later = (
+            v
+            for v in versions
+            if wanted and targets.version_order(v) >= targets.version_order(wanted)
+        )
+        return (
+            Target(self.target.hardware, framework, next(later, versions[-1])) if versions else None
+        )
+
+    def prepare(self, calls: Iterable[Call]) -> None:
+        """Price many at once, which is far quicker than one by one."""
+        due = [call for call in dict.fromkeys(calls) if call not in self._known]
+        for op in _OPS:
+            waiting = [call for call in due if call.op == op]
+            for way in self._ways(op) if waiting else ():
+                for choice in range(max((len(call.dtypes) for call in waiting), default=0)):
+                    if asked := [call for call in waiting if choice < len(call.dtypes)]:
+                        found = zip(asked, way(_shapes(op, asked, choice)), strict=True)
+                        self._known |= {call: price for call, price in found if price}
+                        waiting = [call for call in waiting if call not in self._known]
+            self._known |= dict.fromkeys(waiting)
+
+    def price(self, call: Call) -> Price:
+        if call.op is None:
+            least = call.bytes / (self.device.bandwidth_gb_s or 1) / 1e6
+            return Price(ms := _LAUNCH_MS + least / _EFFICIENCY, "roofline", None, least / ms)
+        self.prepare([call])
+        if (price := self._known[call]) is None:
+            raise Refused(
+                f"{self.target.hardware} has neither a table nor a peak rate for "
+                f"{call.name} in {'/'.join(call.dtypes[0])}."
+            )
+        return price
+
+    def _ways(self, op: str) -> Iterator[Callable[[pl.DataFrame], list[Price | None]]]:
+        tables = [(op, self.target.framework), *[("nccl", "nccl")] * (op == "custom_allreduce")]
+        for its_op, framework in tables:
+            if table := self.table_of(its_op, framework):
+                new = Estimator.of(self.lake, self.contents, its_op, table)
+                yield partial(self._estimated, op, self._estimators.setdefault(its_op, new))
+        yield partial(self._by_roofline, op)
+
+    def _least_ms(self, op: str, shapes: pl.DataFrame) -> pl.Series:
+        cost, hardware = OPS[op].cost, self.target.hardware
+        assert cost
+        rows = shapes.with_columns(hardware=pl.lit(hardware), latency_ms=1.0)
+        return roofline.with_rates(rows, cost, {hardware: self.device})["roofline_fraction"]
+
+    def _estimated(self, op: str, estimator: Estimator, shapes: pl.DataFrame) -> list[Price | None]:
+        # As wide as bf16, which NCCL's tables lack.
+        asked = shapes.with_columns(nccl_dtype=pl.lit("fp16"))
+        found = estimator.estimate(asked).select("latency_ms", "basis").rows()
+        dataset = (
+            f"{estimator.recipe.op.name} {estimator.target}",
+            estimator.pieces["dataset_id"][0],
+        )
+        return [
+            ms and Price(ms, basis, dtype, least and least / ms, *dataset)
+            for (ms, basis), dtype, least in zip(
+                found, shapes["dtype"], self._least_ms(op, shapes), strict=True
+            )
+        ]
+
+    def _by_roofline(self, op: str, shapes: pl.DataFrame) -> list[Price | None]:
+        launch = _COLLECTIVE_MS if op == "custom_allreduce" else _LAUNCH_MS
+        return [
+            least and Price(ms := launch + least / _EFFICIENCY, "roofline", dtype, least / ms)
+            for least, dtype in zip(self._least_ms(op, shapes), shapes["dtype"], strict=True)
+        ]
+
+
+def _shapes(op: str, calls: list[Call], choice: int) -> pl.DataFrame:
+    return pl.DataFrame(
+        dict(call.shape)
+        | dict(zip(OPS[op].dtype_columns, call.dtypes[choice], strict=True))
+        | {"dtype": "/".join(call.dtypes[choice]), "op_name": "all_reduce"}
+        for call in calls
+    )
+
+
+def offered(contents: Contents) -> list[Target]:
+    """The targets that have a table of some op that a model needs."""
+    pieces = targets.speaking(contents).filter(pl.col("op").is_in(_OPS))
+    return [Target(*row) for row in pieces.select(TARGET).unique().sort(TARGET).rows()]

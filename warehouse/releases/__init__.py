@@ -1,0 +1,1 @@
+"""Releases: their manifests, and the one way to derive and commit the next."""

@@ -1,0 +1,98 @@
+"""What a lake holds, apart from the kernel rows themselves: its small tables, in memory.
+
+Duplicate and retracted rows are included. precedence.py says which rows count.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+
+import polars as pl
+
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.catalog.relation import Relation
+from perflake.warehouse.catalog.relations import tables
+from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS
+from perflake.warehouse.catalog.relations.sweeps import EVIDENCE, MEASUREMENTS
+from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, PIECES, QUARANTINE, TABLES
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import parts
+from perflake.warehouse.storage.lake import Lake
+
+OF_FILES = tuple(table for table in TABLES.values() if "file_id" in table.schema)
+"""The tables whose every row comes from one file, and comes and goes with it."""
+
+_ABOUT_ROWS = (FILES, PIECES, FINDINGS, QUARANTINE, RUN_METRICS, MEASUREMENTS, EVIDENCE)
+RECORDS = tuple(table for table in OF_FILES if table not in _ABOUT_ROWS)
+"""The tables with one row for each row of a file that loaded. Kernel rows are counted in pieces."""
+
+
+def stored(lake: Lake, release: Release, relation: Relation) -> pl.DataFrame:
+    table = release.tables.get(relation.name)
+    names = [*table.parts, *table.held] if table else []
+    return relation.conform(parts.read(lake, relation.name, names))
+
+
+@dataclass(frozen=True)
+class Contents:
+    frames: Mapping[str, pl.DataFrame]
+
+    @classmethod
+    def of(cls, lake: Lake, release: Release) -> "Contents":
+        return cls({name: stored(lake, release, table) for name, table in TABLES.items()})
+
+    def __getitem__(self, relation: Relation) -> pl.DataFrame:
+        return self.frames[relation.name] if relation.name in self.frames else relation.frame()
+
+    def replace(self, relation: Relation, frame: pl.DataFrame) -> "Contents":
+        return Contents({**self.frames, relation.name: relation.conform(frame)})
+
+    def only_files(self, condition: pl.Expr) -> "Contents":
+        """Keep the files that meet a condition on lineage.files, and only the rows from those."""
+        kept = is_among("file_id", self[FILES].filter(condition)["file_id"])
+        return Contents({**self.frames, **{t.name: self[t].filter(kept) for t in OF_FILES}})
+
+    def absorb(self, arrived: "Contents", gone: Collection[str], release: int) -> "Contents":
+        """Take in files that were just read, and withdraw those that their sources have lost."""
+        others = self.only_files(~is_among("file_id", arrived[FILES]["file_id"]))
+        merged = Contents(
+            {**self.frames, **{t.name: pl.concat([others[t], arrived[t]]) for t in OF_FILES}}
+        )
+        withdrawn_in = pl.when(is_among("file_id", gone)).then(release).otherwise("withdrawn_in")
+        return merged.replace(FILES, merged[FILES].with_columns(withdrawn_in=withdrawn_in))
+
+    def with_catalog(self, catalog: Catalog) -> "Contents":
+        """The catalog in force is part of a release, so that an old answer does not drift."""
+        devices = ({"hardware": n, **d.model_dump()} for n, d in sorted(catalog.devices.items()))
+        aliases = (
+            {"kind": kind, "alias": alias, "name": name}
+            for (kind, alias), name in sorted(catalog.aliases.items())
+        )
+        prices = {catalog.canonical("hardware", name): usd for name, usd in catalog.prices.items()}
+        priced = ({"hardware": name, "usd_per_gpu_hour": usd} for name, usd in prices.items())
+        metrics = ({"metric": name, **asdict(metric)} for name, metric in METRICS.items())
+        return (
+            self.replace(tables.HARDWARE_CATALOG, tables.HARDWARE_CATALOG.frame(devices))
+            .replace(tables.ALIASES, tables.ALIASES.frame(aliases))
+            .replace(tables.PRICES, tables.PRICES.frame(priced).sort("hardware"))
+            .replace(tables.METRIC_CATALOG, tables.METRIC_CATALOG.frame(metrics))
+        )
+
+
+def rows_per_file(contents: Contents) -> pl.DataFrame:
+    """`rows_loaded` and `rows_quarantined` of each file, counted from the tables."""
+
+    def tally(table: Relation, loaded: pl.Expr, quarantined: int = 0) -> pl.DataFrame:
+        counts = {"rows_loaded": loaded, "rows_quarantined": pl.lit(quarantined)}
+        typed = {name: count.cast(pl.Int64) for name, count in counts.items()}
+        return contents[table].with_columns(**typed).select("file_id", *counts)
+
+    tallies = (
+        tally(FILES, pl.lit(0)),
+        tally(PIECES, pl.col("row_count")),
+        tally(QUARANTINE, pl.lit(0), quarantined=1),
+        tally(RUNS, pl.col("claim_id").is_null()),  # an accepted claim is counted as a claim
+        *(tally(table, pl.lit(1)) for table in RECORDS if table is not RUNS),
+    )
+    return pl.concat(tallies).group_by("file_id").sum()

@@ -1,0 +1,1 @@
+"""Bytes in the lake's folder: raw files, parts, staging records and the journal."""

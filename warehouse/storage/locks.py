@@ -1,0 +1,55 @@
+"""The lake's locks. The operating system frees them when their holder dies."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from perflake.warehouse.storage.lake import Lake
+
+# write:   held from reading the newest release until the next one is published.
+# swap:    held briefly to add a manifest or a tag and replace warehouse.duckdb.
+# journal: held to append to it.
+# dagster: held while Dagster sets up its storage.
+Name = Literal["write", "swap", "journal", "dagster"]
+
+
+@contextmanager
+def hold(lake: Lake, name: Name, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    lake.locks.mkdir(exist_ok=True)
+    lock = FileLock(lake.locks / name, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def running(lake: Lake) -> Iterator[None]:
+    """Tell gc that raw files are being added, which no release lists yet."""
+    lake.locks.mkdir(exist_ok=True)
+    # The start is in the name, a little early: file times come from a coarser clock.
+    path = lake.locks / f"running-{int(time.time()) - 1}-{uuid.uuid4().hex}"
+    try:
+        with FileLock(path, thread_local=False):
+            yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def running_since(lake: Lake) -> Iterator[float]:
+    """When each of the ingests that are now `running` began."""
+    for path in lake.locks.glob("running-*"):
+        try:
+            with FileLock(path, blocking=False):
+                path.unlink(missing_ok=True)  # its holder has died
+        except Timeout:
+            yield float(path.name.split("-")[1])
