@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from perflake.assets import review
+from perflake.assets.stage import claims
 from perflake.validations.releases import across_datasets, expectations
 from perflake.validations.releases.expectations import Result
 from perflake.validations.releases.summaries import Summaries
@@ -55,7 +55,7 @@ def decide(
         contents = decision.before.absorb(taken, withdrawn, base.number + 1).with_catalog(catalog)
         if contents[FILES].is_empty():
             return decision
-        contents = review.refreshed(contents, catalog)
+        contents = claims.decided(contents, catalog)
         contents = across_datasets.refreshed(precedence.settle(contents))
         candidate = assemble(lake, base, regressions.refreshed(lake, contents))
         if not candidate.changed:

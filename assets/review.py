@@ -5,20 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import polars as pl
 from pydantic import Field, ValidationError, field_validator
 
-from perflake.assets.read.reading import Figure, Run
-from perflake.assets.stage.names import Names
-from perflake.assets.stage.serving import Harmoniser
-from perflake.validations.problems import NO_PROBLEMS
-from perflake.validations.rows import serving
+from perflake.assets.stage.claims import decided
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
 from perflake.warehouse.catalog.names import Catalog
-from perflake.warehouse.catalog.relations.serving import CLAIMS, REVIEWS, RUN_METRICS, RUNS
-from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS
+from perflake.warehouse.catalog.relations.serving import CLAIMS, REVIEWS
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.commit import Writer
 from perflake.warehouse.releases.contents import Contents
@@ -26,8 +19,6 @@ from perflake.warehouse.releases.derive import assemble
 from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.settings import Count, Supplied, problems
 from perflake.warehouse.words import counted
-
-_DECIDED = ("metric", "stat", "value", "setup")
 
 
 class Correction(Supplied):
@@ -101,54 +92,10 @@ def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> R
         elif not review.items() <= reviews.get(decision.claim_id, {}).items():
             reviews[decision.claim_id] = review | {"decided_in": base.number + 1}
     contents = contents.replace(REVIEWS, REVIEWS.frame(reviews.values()))
-    candidate = assemble(lake, base, refreshed(contents, catalog))
+    candidate = assemble(lake, base, decided(contents, catalog))
     statuses = [decision.status for decision in decisions]
     what = (
         f"{counted(statuses.count(status), 'claim')} {status.replace('proposed', 'reopened')}"
         for status in dict.fromkeys(statuses)
     )
     return writer.publish(candidate.tables, f"Review: {', '.join(what)}")
-
-
-def refreshed(contents: Contents, catalog: Catalog) -> Contents:
-    """Each claim as it was decided, and a run for each that is accepted."""
-    reviews = {row["claim_id"]: row for row in contents[REVIEWS].iter_rows(named=True)}
-
-    def decided(claim: dict[str, Any]) -> dict[str, Any]:
-        review = reviews.get(claim["claim_id"]) or json.loads(claim["proposal"])
-        outcome = {
-            "status": review.get("status", "proposed"),
-            "unit": METRICS[review["metric"]].unit,
-        }
-        return claim | {key: review[key] for key in _DECIDED} | outcome
-
-    claims = CLAIMS.frame(map(decided, contents[CLAIMS].iter_rows(named=True)))
-    made = _runs_of(claims.filter(status="accepted"), contents, catalog)
-    outdated = is_among("run_id", contents[RUNS].filter(pl.col("claim_id").is_not_null())["run_id"])
-    for table, rows in zip((RUNS, RUN_METRICS, FINDINGS), made, strict=True):
-        contents = contents.replace(table, pl.concat([contents[table].filter(~outdated), rows]))
-    return contents.replace(CLAIMS, claims)
-
-
-def _runs_of(claims: pl.DataFrame, contents: Contents, catalog: Catalog) -> list[pl.DataFrame]:
-    """Runs, figures and findings, by the same steps as those of a file."""
-    if claims.is_empty():  # as in most ingests, which then need not set up the checks again
-        return [RUNS.frame(), RUN_METRICS.frame(), FINDINGS.frame()]
-    runs, figures = [], []
-    for (file_id,), of_file in claims.group_by("file_id", maintain_order=True):
-        file = contents[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
-        supplied = json.loads(file["supplied"])
-        harmoniser = Harmoniser(file["source"], file["name"], supplied, Names(catalog))
-        tables = harmoniser.runs([_run(claim) for claim in of_file.iter_rows(named=True)])
-        runs.append(tables[RUNS.name].with_columns(file_id=pl.lit(file_id)))
-        figures.append(tables[RUN_METRICS.name].with_columns(file_id=pl.lit(file_id)))
-    verdict, metrics = serving.validate(
-        pl.concat(runs), pl.concat(figures), NO_PROBLEMS, catalog.devices
-    )
-    return [RUNS.conform(verdict.rows), metrics, verdict.findings]
-
-
-def _run(claim: Mapping[str, Any]) -> Run:
-    figure = Figure(claim["metric"], claim["stat"], claim["value"], "", claim["reported_value"])
-    setup = json.loads(claim["setup"]) | {"claim_id": claim["claim_id"]}
-    return Run(claim["source_row"], setup, [figure], {"quote": claim["quote"]})
