@@ -1,1 +1,1 @@
-"""The way in: fetch, read, validate, publish. graph.py wires the stages into Dagster."""
+"""The way in: fetch, read, stage, release. Only `defs` knows of Dagster."""

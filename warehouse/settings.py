@@ -104,7 +104,7 @@ class SourceSettings(_Section):
     schedule: Cron = "0 6 * * *"
     """Cron, in UTC. An empty string means none."""
     enabled: bool = True
-    """Whether its schedule is on when Dagster first sees it."""
+    """Whether "Materialize all" fetches it, and its schedule is on when Dagster first sees it."""
     retries: int = Field(default=3, ge=0, le=20)
     retry_wait_s: float = Field(default=1.0, ge=0)
     fresh_within_hours: float | None = Field(default=None, gt=0)
@@ -117,9 +117,10 @@ class SourceSettings(_Section):
 
     @property
     def fresh_within(self) -> timedelta | None:
+        """It is stale once two ticks have passed without a fetch, and an hour for the run."""
         if self.fresh_within_hours:
             return max(timedelta(hours=self.fresh_within_hours), timedelta(minutes=1))
-        if not (self.schedule and self.enabled):
+        if not self.schedule:
             return None
         # The longest gap within a week and a bit, or else between the first few ticks.
         start = datetime(2024, 1, 1)

@@ -1,5 +1,12 @@
 """Small pieces of sentences."""
 
+from collections.abc import Sequence
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(sentences: Sequence[str], most: int) -> str:
+    more = len(sentences) - most
+    return " ".join([*sentences[:most], *([f"And {more:,} more."] if more > 0 else [])])

@@ -58,8 +58,11 @@ def _read(toml: bytes, origin: str) -> Context:
 
 
 def _of_path(file: RawFile, patterns: tuple[str, ...]) -> Context:
+    names = [file.name]
+    if file.source.startswith("inbox/"):  # There, the folders above a file are in its source.
+        names.append(file.source.removeprefix("inbox/"))
     for pattern in patterns:
-        if found := _compiled(pattern).fullmatch(file.name):
+        if found := next(filter(None, map(_compiled(pattern).fullmatch, names)), None):
             try:
                 values = Supplied.of(found.groupdict()).values()
             except PerflakeError:

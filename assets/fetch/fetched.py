@@ -88,7 +88,13 @@ class Fetched:
         return self.source == other.source and bool(mine and theirs) and mine != theirs
 
     def covers(self, source: str) -> bool:
+        """Whether a source of lineage.files is this one, or a file of this loose folder."""
         return source == self.source or (self.loose and source.startswith(f"{self.source}/"))
+
+    @property
+    def sources(self) -> set[str]:
+        """Its own name, and those of its files that are sources of their own."""
+        return {self.source} | {f.source for f in self.files} | {r.source for r in self.refusals}
 
 
 class FetchError(PerflakeError):

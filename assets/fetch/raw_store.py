@@ -60,7 +60,7 @@ class RawStore:
 
     def refuse(self, place: Place, reason: str, skipped: bool = False) -> None:
         name = "" if place.alone else place.name
-        self.fetched.refusals.append(Refusal(place.source, name, reason, skipped=skipped))
+        self.fetched.refusals.append(Refusal(printable(place.source), printable(name), reason, skipped=skipped))
 
     def add_bytes(self, place: Place, data: bytes) -> None:
         self.add(place, io.BytesIO(data), len(data))
@@ -119,12 +119,12 @@ class RawStore:
         data, settings = read(), self.request.source
         self.fetched.files.append(
             RawFile(
-                source=_printable(place.source),
-                name=_printable(place.name),
+                source=printable(place.source),
+                name=printable(place.name),
                 sha256=raw.keep(self.lake, data),
                 size_bytes=len(data),
-                origin=_printable(place.origin),
-                path=_printable(place.path),
+                origin=printable(place.origin),
+                path=printable(place.path),
                 licence=settings.licence or place.licence,
                 credit=settings.credit or place.credit,
                 given=self.request.supplied,
@@ -133,6 +133,6 @@ class RawStore:
         )
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """A file's name need not be valid Unicode."""
     return name.encode(errors="backslashreplace").decode()

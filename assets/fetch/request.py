@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
+from perflake.warehouse.storage.lake import Lake
 from packaging.requirements import InvalidRequirement, Requirement
 
 from perflake.assets.fetch.wheel import FAMILY, source_of
 from perflake.warehouse.settings import (
     FolderSource,
     HttpSource,
+    InboxSource,
+    SourceSettings,
     PackageSource,
     Settings,
     Source,
@@ -23,6 +26,9 @@ _SECRET_PARAMETER = re.compile(
 )
 _LOOSE_SETTLE_S = 1.0
 
+AD_HOC = "_ad_hoc"
+"""The owner of the paths and addresses that are ingested without being configured."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -30,6 +36,8 @@ class Request:
     source: Source
     supplied: dict[str, Any] | None
     configured: bool
+    owner: str
+    """The source whose Dagster assets show it: a configured name, or `AD_HOC`."""
 
 
 def without_secrets(url: str) -> str:
@@ -46,19 +54,24 @@ def is_url(word: str) -> bool:
     return bool(re.fullmatch(r"(?i)https?://\S+", word))
 
 
-def resolve(word: str, settings: Settings, supplied: Supplied) -> Request:
+def resolve(word: str, lake: Lake, settings: Settings, supplied: Supplied) -> Request:
     """A configured name wins over a path; `./name` gives the path."""
+    given = supplied.values()
     if configured := settings.sources.get(word):
-        return Request(word, configured, configured.supplied.values() | supplied.values(), True)
-    source: Source
+        return Request(word, configured, configured.supplied.values() | given, True, word)
     if is_url(word):
-        name, source = without_secrets(word), HttpSource(url=word)
-    elif not Path(word).expanduser().exists() and (package := _package_in(word)):
-        name, source = package, PackageSource(requirement=word)
-    else:
-        source = FolderSource(path=Path(word), settle_s=_LOOSE_SETTLE_S)
-        name = str(source.path)
-    return Request(name, source, supplied.values() or None, False)
+        return Request(without_secrets(word), HttpSource(url=word), given or None, False, AD_HOC)
+    if not Path(word).expanduser().exists() and (package := _package_in(word)):
+        owner = package if package in settings.sources else AD_HOC
+        return Request(package, PackageSource(requirement=word), given or None, False, owner)
+
+    source, owner = FolderSource(path=Path(word), settle_s=_LOOSE_SETTLE_S), AD_HOC
+    inbox = settings.sources["inbox"]
+    if source.path.is_relative_to(lake.inbox) and isinstance(inbox, InboxSource):
+        shared = {name: getattr(inbox, name) for name in SourceSettings.model_fields}
+        source, owner = source.model_copy(update=shared), "inbox"
+        given = inbox.supplied.values() | given
+    return Request(str(source.path), source, given or None, False, owner)
 
 
 def _package_in(word: str) -> str | None:

@@ -1,15 +1,19 @@
-"""The validate stage: staged rows become Parquet parts, findings and quarantined rows."""
+"""Validating parsed files: their rows become Parquet parts, findings and quarantined rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from perflake.assets.intake import Intake
+from perflake.assets.fetch.fetched import RawFile
+from perflake.assets.stage.parsing import ParsedFile
+from perflake.assets.stage.recipe import recipe
 from perflake.assets.stage.workers import in_threads
-from perflake.validations.problems import gather
+from perflake.validations.problems import NO_PROBLEMS, gather
 from perflake.validations.rows import kernels, serving
 from perflake.validations.rows.verdict import ROW
 from perflake.warehouse import ids
@@ -22,49 +26,64 @@ from perflake.warehouse.storage.content import open_content
 
 _PIECE = ("file_id", "dataset_id")
 _REPORTED = ("reported_hardware", "reported_framework", "reported_version")
+_ON_A_ROW = pl.col("source_row").is_not_null()
 _LONGEST_ROW = 2**16  # one line of JSON can be a whole file, which the lake keeps anyway
 
-Batch = tuple[Op, Path]
+# Small files are validated together, which is much faster. This many rows take about 200 MB.
+BATCH_ROWS = 300_000
+
+Batch = list[tuple[Op, pl.DataFrame, pl.DataFrame]]
+"""Kernel rows of one op and schema, each file's with the findings that reading made on them."""
 
 
 def load(
-    intake: Intake,
+    parsed_files: Iterable[tuple[RawFile, ParsedFile]],
     catalog: Catalog,
     read_raw: Callable[[str], bytes],
     write_part: Callable[[str, pl.DataFrame], str],
-    track: Callable[[Sequence[Batch]], Iterable[Batch]] = iter,
 ) -> Contents:
-    """All that the files of an intake add to a lake."""
-    staged = Contents(
-        {
-            name: TABLES[name].conform(pl.concat(frames, how="diagonal"))
-            for name, frames in intake.tables.items()
-        }
-    )
-    on_rows = staged[FINDINGS].filter(pl.col("source_row").is_not_null())
-    verdict, metrics = serving.validate(staged[RUNS], staged[RUN_METRICS], on_rows, catalog.devices)
-    rejected = [*intake.tables.get(QUARANTINE.name, ()), verdict.rejected]
-    findings = [staged[FINDINGS].filter(pl.col("source_row").is_null()), verdict.findings]
+    """All that some files add to a lake. Only a few batches of kernel rows are ever in memory."""
+    described, labels, tables = [], [], defaultdict(list)
+
+    def kernel_rows() -> Iterator[tuple[Op, pl.DataFrame, pl.DataFrame]]:
+        for file, parsed in parsed_files:
+            described.append(_describe(file, parsed, catalog))
+            labels.extend(parsed.pieces)
+            for name, rows in parsed.tables.items():
+                tables[name].append(rows)
+            noted = parsed.tables.get(FINDINGS.name, NO_PROBLEMS)
+            yield from ((op, rows, noted) for op, rows in parsed.kernels)
 
     def validate(batch: Batch) -> tuple[list[dict[str, Any]], pl.DataFrame, pl.DataFrame]:
-        op, path = batch
-        checked = kernels.validate(
-            op, pl.read_ipc(path.read_bytes()).rechunk(), on_rows, catalog.devices
-        )
-        path.unlink()
+        op = batch[0][0]
+        rows = pl.concat((rows for _, rows, _ in batch), how="diagonal").rechunk()
+        noted = FINDINGS.conform(gather(*(noted for _, _, noted in batch))).filter(_ON_A_ROW)
+        batch.clear()
+        checked = kernels.validate(op, rows, noted, catalog.devices)
         return [*_write_pieces(op, checked.rows, write_part)], checked.rejected, checked.findings
 
-    counted = []
-    for pieces, invalid, found in in_threads(validate, track(intake.batches)):
+    counted, rejected, findings = [], [], []
+    for pieces, invalid, found in in_threads(validate, _batches(kernel_rows())):
         counted += pieces
         rejected.append(invalid)
         findings.append(found)
 
-    files = FILES.frame(intake.files)
+    read = Contents(
+        {
+            name: TABLES[name].conform(pl.concat(frames, how="diagonal"))
+            for name, frames in tables.items()
+        }
+    )
+    on_rows = read[FINDINGS].filter(_ON_A_ROW)
+    verdict, metrics = serving.validate(read[RUNS], read[RUN_METRICS], on_rows, catalog.devices)
+    rejected = [*tables[QUARANTINE.name], verdict.rejected, *rejected]
+    findings = [read[FINDINGS].filter(~_ON_A_ROW), verdict.findings, *findings]
+
+    files = FILES.frame(described)
     loaded = (
-        staged.replace(RUNS, verdict.rows)
+        read.replace(RUNS, verdict.rows)
         .replace(RUN_METRICS, metrics)
-        .replace(PIECES, _pieces(intake.pieces, counted))
+        .replace(PIECES, _pieces(labels, counted))
         .replace(FINDINGS, gather(*findings).unique(maintain_order=True))
         .replace(QUARANTINE, _quarantine(rejected, files, read_raw))
         .replace(FILES, files)
@@ -73,6 +92,30 @@ def load(
     return loaded.replace(
         FILES, files.drop("rows_loaded", "rows_quarantined").join(counts, on="file_id")
     )
+
+
+def _describe(file: RawFile, parsed: ParsedFile, catalog: Catalog) -> dict[str, Any]:
+    """A file's row of lineage.files, as far as reading tells."""
+    as_read = ("format", "rows_in", "names_used", "licence", "credit")
+    return vars(file) | {
+        "file_id": file.file_id,
+        "fetched_at": datetime.now(UTC),
+        "supplied": json.dumps(file.supplied, sort_keys=True),
+        "supplied_by": json.dumps(file.supplied_by, sort_keys=True),
+        "recipe": recipe(parsed.format, parsed.names_used, file.supplied, catalog),
+        **{name: getattr(parsed, name) for name in as_read},
+    }
+
+
+def _batches(tables: Iterable[tuple[Op, pl.DataFrame, pl.DataFrame]]) -> Iterator[Batch]:
+    waiting: dict[object, Batch] = defaultdict(list)
+    row_count = 0
+    for op, rows, noted in tables:
+        waiting[op.name, frozenset(rows.schema.items())].append((op, rows, noted))
+        if (row_count := row_count + rows.height) >= BATCH_ROWS:
+            yield from waiting.values()
+            waiting, row_count = defaultdict(list), 0
+    yield from waiting.values()
 
 
 def _write_pieces(

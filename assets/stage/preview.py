@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from perflake.assets import intake
 from perflake.assets.fetch import context
 from perflake.assets.fetch.fetched import RawFile
 from perflake.assets.stage import loading
@@ -54,11 +53,7 @@ def preview(path: Path, supplied: Supplied, catalog: Catalog) -> Preview:
         frames.append(rows.select(pl.lit(table.removeprefix("kernels.")).alias("op"), pl.all()))
         return ""
 
-    with tempfile.TemporaryDirectory() as folder:
-        staged = intake.Intake(Path(folder))
-        staged.add(intake.describe(file, parsed, catalog), parsed)
-        staged.flush()
-        contents = loading.load(staged, catalog, lambda _: data, collect)
+    contents = loading.load([(file, parsed)], catalog, lambda _: data, collect)
     frames += [
         _wide_runs(contents) if t is RUNS else contents[t] for t in RECORDS if contents[t].height
     ]

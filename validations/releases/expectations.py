@@ -3,9 +3,12 @@
 Great Expectations takes seconds to import, so it is imported only when there is a candidate.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.releases.derive import Candidate
+from perflake.warehouse.words import first_few
 
 import polars as pl
 
@@ -22,41 +25,48 @@ class Expectation:
     low: float | None = None
     high: float | None = None
     blocking: bool = True
-    can_be_forced: bool = False
-    """Whether the data may really be so, and a person may overrule it."""
+    of_revisions: bool = False
+    """Whether it compares a source with what it was. The change may be real, so it can be forced."""
 
 
 EXPECTATIONS = (
     Expectation(
         "rows_accounted_for",
         "Every row of every file is loaded or quarantined.",
-        *(Summaries.unaccounted_rows, 0, 0),
+        Summaries.unaccounted_rows,
+        low=0,
+        high=0,
     ),
     Expectation(
         "rows_stored",
         "Each kernel table's files hold as many rows as its datasets list.",
-        *(Summaries.unstored_rows, 0, 0),
+        Summaries.unstored_rows,
+        low=0,
+        high=0,
     ),
     Expectation(
         "references_resolve",
         "Every file_id, dataset_id and run_id refers to something.",
-        *(Summaries.dangling_references, 0, 0),
+        Summaries.dangling_references,
+        high=0,
     ),
     Expectation(
-        "ids_unique", "No two files, datasets or runs share an id.", Summaries.repeated_ids, 0, 0
+        "ids_unique", "No two files, datasets or runs share an id.", Summaries.repeated_ids, high=0
     ),
     Expectation(
         "no_sudden_loss",
         "What a source revises keeps at least half of its shapes or runs.",
         Summaries.share_kept_by_source,
         low=0.5,
-        can_be_forced=True,
+        of_revisions=True,
     ),
     Expectation(
         "no_change_of_unit",
         "A revised dataset's median latency moves by less than 100x.",
-        *(Summaries.latency_shift, 0.01, 100),
-        can_be_forced=True,
+        Summaries.latency_shift,
+        low=0.01,
+        high=100,
+        of_revisions=True,
     ),
     Expectation(
         "datasets_keep_their_shapes",
@@ -64,23 +74,26 @@ EXPECTATIONS = (
         Summaries.share_kept_by_dataset,
         low=0.9,
         blocking=False,
+        of_revisions=True,
     ),
     Expectation(
         "latencies_plausible",
-        "A new dataset's median latency is between 0.2 microseconds and 1 second.",
-        *(Summaries.median_latency, 0.0002, 1000),
+        "A dataset's median latency is between 0.2 microseconds and 1 second.",
+        Summaries.median_latency,
+        low=0.0002,
+        high=1000,
         blocking=False,
     ),
     Expectation(
         "few_errors",
-        "At most a tenth of a new dataset's rows have an error-level flag.",
+        "At most a tenth of a dataset's rows have an error-level flag.",
         Summaries.error_share,
         high=0.1,
         blocking=False,
     ),
     Expectation(
         "few_quarantined",
-        "At most a tenth of a new file's rows are quarantined.",
+        "At most a tenth of a file's rows are quarantined.",
         Summaries.quarantined_share,
         high=0.1,
         blocking=False,
@@ -88,41 +101,41 @@ EXPECTATIONS = (
 )
 
 
+class Unexpected(NamedTuple):
+    """A row of a summary that failed its expectation."""
+
+    source: str | None
+    words: str
+    relations: Sequence[str]
+    is_new: bool
+    is_forced: bool
+
+
 @dataclass(frozen=True)
 class Result:
     expectation: Expectation
-    blocking: bool
     checked: int
-    unexpected: tuple[tuple[str | None, str], ...]
-    """The source to blame, if there is one, and the words, for each failure."""
+    unexpected: tuple[Unexpected, ...]
 
     @property
-    def success(self) -> bool:
-        return not self.unexpected
-
-    @property
-    def blocks(self) -> bool:
-        return self.blocking and not self.success
-
-    @property
-    def explanation(self) -> str | None:
-        quoted = [words for _, words in self.unexpected[:_MOST_QUOTED]]
-        if more := len(self.unexpected) - len(quoted):
-            quoted.append(f"And {more} more.")
-        return " ".join(quoted) or None
+    def blocks(self) -> list[Unexpected]:
+        return [one for one in self.unexpected if self.expectation.blocking and not one.is_forced]
 
     def entry(self) -> dict[str, Any]:
-        """For journal.expectations."""
+        """For journal.expectations, which tells only of what the candidate brings."""
+        new = [one.words for one in self.unexpected if one.is_new]
         return {
             "expectation": self.expectation.name,
-            "unexpected": len(self.unexpected),
-            **{
-                key: getattr(self, key) for key in ("success", "blocking", "checked", "explanation")
-            },
+            "success": not new,
+            "blocking": bool(self.blocks) if new else self.expectation.blocking,
+            "checked": self.checked,
+            "unexpected": len(new),
+            "explanation": first_few(new, _MOST_QUOTED) or None,
         }
 
 
-def evaluate(summaries: Summaries, force: bool = False) -> list[Result]:
+def evaluate(candidate: Candidate, forces: Callable[[str | None], bool]) -> list[Result]:
+    """`forces` says for which sources a person has overruled what can be forced."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
     from great_expectations.expectations.core.expect_column_values_to_be_between import (
@@ -134,10 +147,11 @@ def evaluate(summaries: Summaries, force: bool = False) -> list[Result]:
     asset = context.data_sources.add_pandas("candidate").add_dataframe_asset("summaries")
 
     # One batch with a column per expectation. A row is NULL in the others, which they pass over.
+    summaries = Summaries(candidate)
     frames = [e.summary(summaries).rename({"value": e.name}) for e in EXPECTATIONS]
     table = pl.concat(frames, how="diagonal")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch(
-        {"dataframe": table.to_pandas()}
+        {"dataframe": table.select(e.name for e in EXPECTATIONS).to_pandas()}
     )
     suite = gx.ExpectationSuite(
         name="candidate_release",
@@ -155,14 +169,13 @@ def evaluate(summaries: Summaries, force: bool = False) -> list[Result]:
     results = []
     for expectation, frame in zip(EXPECTATIONS, frames, strict=True):
         outcome = outcomes[expectation.name]
-        failed = outcome.result.get("unexpected_index_list") or []
+        failed = [int(index) for index in outcome.result.get("unexpected_index_list") or ()]
+        rows = table.select("source", "words", "relations", "is_new")[failed].rows()
+        if not outcome.success and not failed:  # It reports its own crash as a failure.
+            raise PerflakeError(f"Great Expectations could not run: {outcome.exception_info}")
         unexpected = (
-            table[[int(index) for index in failed]].select("source", "words").rows()
-            if failed
-            else []
+            Unexpected(source, words, relations, is_new, expectation.of_revisions and forces(source))
+            for source, words, relations, is_new in rows
         )
-        if not outcome.success and not failed:  # it reports its own crash as a failure
-            unexpected = [(None, f"Great Expectations could not run: {outcome.exception_info}")]
-        blocking = expectation.blocking and not (force and expectation.can_be_forced)
-        results.append(Result(expectation, blocking, frame.height, tuple(unexpected)))
+        results.append(Result(expectation, int(frame["is_new"].sum()), tuple(unexpected)))
     return results

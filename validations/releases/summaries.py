@@ -1,6 +1,7 @@
 """A candidate release boiled down to small tables, which is what Great Expectations is given.
 
-Each has a row per thing to judge: its `source`, a `value`, and `words` for when the value fails.
+Each has a row per thing to judge: a `value`, `words` for when the value fails, the `source` and
+`relations` that it concerns, and whether it `is_new` in this candidate.
 """
 
 from dataclasses import dataclass
@@ -23,17 +24,29 @@ SMALLEST_LOSS = 10
 _KEYS = {"file_id": FILES, "dataset_id": PIECES, "run_id": RUNS}
 
 
+_MOST_LOSSES_NAMED = 3
+_KERNEL_TABLE = pl.concat_list(pl.format("kernels.{}", "op")).alias("relations")
+_IS_CURRENT = pl.col("status") == "current"
+
+
 def _summary(rows: pl.DataFrame, value: pl.Expr, words: pl.Expr) -> pl.DataFrame:
-    source = pl.col("source") if "source" in rows.columns else pl.lit(None, pl.String)
-    return rows.with_columns(source=source, value=value.cast(pl.Float64), words=words).select(
-        "source", "value", "words"
-    )
+    defaults = {
+        "source": pl.lit(None, pl.String),
+        "relations": _KERNEL_TABLE if "op" in rows.columns else pl.lit([], pl.List(pl.String)),
+        "is_new": pl.lit(True),
+    }
+    absent = {name: default for name, default in defaults.items() if name not in rows.columns}
+    described = rows.with_columns(**absent, value=value.cast(pl.Float64), words=words)
+    return described.select(*defaults, "value", "words")
 
 
 @dataclass(frozen=True)
 class Summaries:
-    before: Contents
     candidate: Candidate
+
+    @property
+    def _before(self) -> Contents:
+        return self.candidate.before
 
     @property
     def _after(self) -> Contents:
@@ -92,12 +105,21 @@ class Summaries:
 
         Datasets that upstream withdrew are no loss either: their rows stay.
         """
-        sizes = pl.concat(
-            [self._revised.select("source", "before", "after"), self._replaced_files()]
+        revised = self._revised.select("source", "dataset", "before", "after", _KERNEL_TABLE)
+        sizes = pl.concat([revised, self._replaced_files()]).sort(
+            pl.col("after") - pl.col("before"), "dataset"
         )
-        by_source = sizes.group_by("source").sum()
-        words = "What {} revised would go from {} to {} shapes or runs."
-        return _summary(by_source, self._share_kept, pl.format(words, "source", "before", "after"))
+        shrinks = pl.col("after") < pl.col("before")
+        losses = pl.format("{} ({} to {})", "dataset", "before", "after").filter(shrinks)
+        by_source = sizes.group_by("source", maintain_order=True).agg(
+            pl.col("before", "after").sum(),
+            pl.col("relations").list.first().filter(shrinks).drop_nulls().unique().sort(),
+            losses=losses.head(_MOST_LOSSES_NAMED).str.join(", "),
+        )
+        words = "What {} revised would go from {} to {} shapes or runs. It loses most in {}."
+        return _summary(
+            by_source, self._share_kept, pl.format(words, "source", "before", "after", "losses")
+        )
 
     def share_kept_by_dataset(self) -> pl.DataFrame:
         words = pl.format("{} goes from {} to {} shapes.", "dataset", "before", "after")
@@ -106,7 +128,9 @@ class Summaries:
     def latency_shift(self) -> pl.DataFrame:
         words = pl.format(
             "The median latency of {} goes from {} to {} ms. Has its unit changed?",
-            *("dataset", figure("median_before"), figure("median_after")),
+            "dataset",
+            figure("median_before"),
+            figure("median_after"),
         )
         shift = pl.col("median_after") / pl.col("median_before")
         return _summary(self._revised.filter(shift.is_not_null()), shift, words)
@@ -116,7 +140,7 @@ class Summaries:
         median = pl.col("median_latency_ms")
         differences = [op.name for op in OPS.values() if op.may_be_zero]
         return _summary(
-            self._new_pieces.filter(median.is_not_null(), ~is_among("op", differences)),
+            self._pieces.filter(median.is_not_null(), ~is_among("op", differences)),
             median,
             pl.format(words, DESCRIBED, figure(median)),
         )
@@ -125,14 +149,18 @@ class Summaries:
         words = pl.format(
             "{} of the {} rows of {} have an error.", "error_rows", "row_count", DESCRIBED
         )
-        return _summary(self._new_pieces, pl.col("error_rows") / pl.col("row_count"), words)
+        return _summary(self._pieces, pl.col("error_rows") / pl.col("row_count"), words)
 
     def quarantined_share(self) -> pl.DataFrame:
-        files = self._after[FILES].join(self.before[FILES], on="file_id", how="anti")
+        files = self._after[FILES].with_columns(
+            is_new=~is_among("file_id", self._before[FILES]["file_id"])
+        )
         words = pl.format(
             "{} of the {} rows of {} are quarantined.", "rows_quarantined", "rows_in", "name"
         )
-        return _summary(files, pl.col("rows_quarantined") / pl.col("rows_in"), words)
+        return _summary(
+            files.filter(_IS_CURRENT), pl.col("rows_quarantined") / pl.col("rows_in"), words
+        )
 
     @property
     def _share_kept(self) -> pl.Expr:
@@ -144,10 +172,13 @@ class Summaries:
         )
 
     @cached_property
-    def _new_pieces(self) -> pl.DataFrame:
-        return self._after[PIECES].join(
-            self.before[PIECES], on=("dataset_id", "fingerprint"), how="anti"
+    def _pieces(self) -> pl.DataFrame:
+        """Those that their sources still have. Old ones are judged too, so their checks stay."""
+        known = self._before[PIECES].select("dataset_id", "fingerprint", is_new=False).unique()
+        pieces = self._after[PIECES].join(
+            known, on=("dataset_id", "fingerprint"), how="left", maintain_order="left"
         )
+        return pieces.with_columns(pl.col("is_new").fill_null(True)).filter(_IS_CURRENT)
 
     @cached_property
     def _revised(self) -> pl.DataFrame:
@@ -156,18 +187,18 @@ class Summaries:
         def measured(contents: Contents, side: str) -> pl.DataFrame:
             return (
                 contents[PIECES]
-                .group_by("source", "dataset_id", DESCRIBED.alias("dataset"))
+                .group_by("source", "op", "dataset_id", DESCRIBED.alias("dataset"))
                 .agg(
                     pl.col("shape_count").sum().alias(side),
                     pl.col("median_latency_ms").median().alias(f"median_{side}"),
                 )
             )
 
-        lost = self.before[PIECES].join(
+        lost = self._before[PIECES].join(
             self._after[PIECES], on=("dataset_id", "fingerprint"), how="anti"
         )
-        both = measured(self.before, "before").join(
-            measured(self._after, "after"), on=("source", "dataset_id", "dataset")
+        both = measured(self._before, "before").join(
+            measured(self._after, "after"), on=("source", "op", "dataset_id", "dataset")
         )
         return both.filter(is_among("dataset_id", lost["dataset_id"])).sort("dataset")
 
@@ -181,11 +212,12 @@ class Summaries:
             counted = contents[FILES].filter(current).join(claims, on="file_id", how="left")
             return counted.with_columns(pl.col("rows_loaded") - pl.col("claims").fill_null(0))
 
-        old = files(self.before).filter(pl.col("rows_loaded") > 0)
+        old = files(self._before).filter(pl.col("rows_loaded") > 0)
         pairs = old.join(files(self._after), on=("source", "name"), suffix="_new")
-        has_runs = is_among("file_id", self.before[RUNS]["file_id"])
+        has_runs = is_among("file_id", self._before[RUNS]["file_id"])
         return pairs.filter(
             (pl.col("file_id") != pl.col("file_id_new"))
             | (pl.col("recipe") != pl.col("recipe_new")),
             has_runs | (pl.col("rows_loaded_new") == 0),
-        ).select("source", before="rows_loaded", after="rows_loaded_new")
+        ).select(
+"source", dataset="name", before="rows_loaded", after="rows_loaded_new", relations=pl.when(has_runs).then(pl.lit([RUNS.name])))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from perflake.warehouse.releases.stamp import stamp
 
 import perflake
 from perflake.warehouse import sql
@@ -17,14 +18,6 @@ from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.manifests import At, Refs, Release
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
-
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
-
-
-def stamp(lake: Lake, number: int) -> str:
-    """All that a database depends on. Its views hold absolute paths, hence the folder."""
-    refs = Refs.load(lake)
-    return json.dumps([perflake.__version__, str(lake.root), number, refs.tags, len(refs.expired)])
 
 
 def connect(lake: Lake, at: At = None) -> duckdb.DuckDBPyConnection:
@@ -68,7 +61,7 @@ def _is_fresh(lake: Lake) -> bool:
 
 def attach(path: Path) -> duckdb.DuckDBPyConnection:
     # duckdb.connect(path) would hand back the replaced file while another connection is open.
-    connection = duckdb.connect(config=OFFLINE)
+    connection = duckdb.connect(config=sql.OFFLINE)
     connection.execute(f"attach {sql.literal(str(path))} as warehouse (read_only, type duckdb)")
     connection.execute("use warehouse; detach memory")
     return connection

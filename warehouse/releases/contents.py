@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 
 import polars as pl
+from perflake.warehouse.catalog.relations.tables import TOO_FAST, TOO_FAST_CHECK
 
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
@@ -40,7 +41,12 @@ class Contents:
 
     @classmethod
     def of(cls, lake: Lake, release: Release) -> "Contents":
-        return cls({name: stored(lake, release, table) for name, table in TABLES.items()})
+        contents = cls({name: stored(lake, release, table) for name, table in TABLES.items()})
+        if TOO_FAST.name in release.tables:
+            return contents
+        # A release that lacks this table has the same facts in its findings alone.
+        flagged = contents[FINDINGS].filter(check=TOO_FAST_CHECK).join(contents[RUNS], on="run_id")
+        return contents.replace(TOO_FAST, flagged)
 
     def __getitem__(self, relation: Relation) -> pl.DataFrame:
         return self.frames[relation.name] if relation.name in self.frames else relation.frame()
@@ -53,14 +59,11 @@ class Contents:
         kept = is_among("file_id", self[FILES].filter(condition)["file_id"])
         return Contents({**self.frames, **{t.name: self[t].filter(kept) for t in OF_FILES}})
 
-    def absorb(self, arrived: "Contents", gone: Collection[str], release: int) -> "Contents":
-        """Take in files that were just read, and withdraw those that their sources have lost."""
+    def with_files(self, arrived: "Contents") -> "Contents":
+        """With the rows of some files, in place of any that it had from the same files."""
         others = self.only_files(~is_among("file_id", arrived[FILES]["file_id"]))
-        merged = Contents(
-            {**self.frames, **{t.name: pl.concat([others[t], arrived[t]]) for t in OF_FILES}}
-        )
-        withdrawn_in = pl.when(is_among("file_id", gone)).then(release).otherwise("withdrawn_in")
-        return merged.replace(FILES, merged[FILES].with_columns(withdrawn_in=withdrawn_in))
+        merged = {table.name: pl.concat([others[table], arrived[table]]) for table in OF_FILES}
+        return Contents({**self.frames, **merged})
 
     def with_catalog(self, catalog: Catalog) -> "Contents":
         """The catalog in force is part of a release, so that an old answer does not drift."""

@@ -15,7 +15,7 @@ from perflake.warehouse.catalog.relations import views
 from perflake.warehouse.catalog.relations.serving_views import RESULT_FIGURES
 from perflake.warehouse.catalog.relations.tables import TABLES
 from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.connect import OFFLINE, stamp
+from perflake.warehouse.releases.stamp import stamp
 from perflake.warehouse.releases.manifests import Release, Table
 from perflake.warehouse.storage import journal, parts
 from perflake.warehouse.storage.lake import FORMAT, Lake
@@ -55,7 +55,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
     statements.append(sql.query_of("serving.best"))
 
     try:
-        with duckdb.connect(config=OFFLINE) as connection:
+        with duckdb.connect(config=sql.OFFLINE) as connection:
             for name, frame in facts.items():
                 connection.register(name, frame.to_arrow())
             # The oldest storage version, so that DuckDB 1.x clients open the file too.

@@ -1,119 +1,66 @@
-"""A candidate release: contents written out as parts, ready to be checked and published."""
+"""The one way to build a candidate release: from the last release and a change."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-import polars as pl
-
-from perflake.warehouse.catalog.relation import POLARS_TYPES, SqlType
-from perflake.warehouse.catalog.relations.tables import COUNTS, PIECES, TABLES
-from perflake.warehouse.releases import precedence
+from perflake.warehouse.releases import placement, precedence
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import Release, Table
-from perflake.warehouse.storage import parts
 from perflake.warehouse.storage.lake import Lake
+
+Rule = Callable[[Contents], Contents]
+"""Replaces the rows that follow from other rows. Applying it twice changes nothing."""
+
+
+class Change(ABC):
+    """What a release changes. It edits facts only, and `derive` works out what follows."""
+
+    @abstractmethod
+    def apply(self, before: Contents, number: int) -> Contents:
+        """`number` is that of the release to be."""
+
+    @abstractmethod
+    def message(self, before: Contents, after: Contents) -> str:
+        """For the log of releases."""
+
+    def forces(self, source: str | None) -> bool:
+        """Whether a person has accepted a sudden loss or jump in this source."""
+        return False
+
+    @property
+    def sources(self) -> set[str]:
+        """The sources that it brings up to date."""
+        return set()
+
+    def without(self, sources: Collection[str]) -> "Change":
+        """The same change, with some of its `sources` left as they are."""
+        return self
 
 
 @dataclass(frozen=True)
 class Candidate:
     base: Release
+    before: Contents
     contents: Contents
     tables: dict[str, Table]
 
     @property
-    def changed(self) -> list[str]:
-        names = self.tables.keys() | self.base.tables.keys()
-        return sorted(n for n in names if self.tables.get(n) != self.base.tables.get(n))
+    def changes_nothing(self) -> bool:
+        return self.tables == self.base.tables
 
 
-def assemble(lake: Lake, base: Release, contents: Contents) -> Candidate:
-    contents = precedence.settle(contents)
-    tables: dict[str, Table] = {}
-    placed = [PIECES.frame()]
-    for (op,), pieces in contents[PIECES].group_by("op"):
-        name = f"kernels.{op}"
-        tables[name], pieces = _kernel_table(lake, name, pieces, base.tables.get(name))
-        placed.append(pieces)
-    contents = contents.replace(PIECES, pl.concat(placed))
+def derive(
+    lake: Lake, base: Release, change: Change, row_rules: Sequence[Rule], findings: Sequence[Rule]
+) -> Candidate:
+    """Its parts are written, but mean nothing until it is committed.
 
-    for name, relation in TABLES.items():
-        order = [c for c in ("file_id", "source_row", "dataset_id") if c in relation.schema]
-        rows = contents[relation]
-        rows = rows.sort(order, maintain_order=True) if "file_id" in order else rows
-        held = precedence.held_back(contents, relation)
-        before = base.tables.get(name, Table({}, {}))
-        tables[name] = Table(
-            parts.columns_of(relation.schema),
-            _store(lake, name, rows.filter(~held), before.parts),
-            _store(lake, name, rows.filter(held), before.held),
-        )
-    return Candidate(base, contents, dict(sorted(tables.items())))
-
-
-def _store(lake: Lake, name: str, rows: pl.DataFrame, before: dict[str, int]) -> dict[str, int]:
-    if rows.is_empty():
-        return {}
-    # Rows are compared, not bytes: a new Polars may write the same rows differently.
-    if sum(before.values()) == rows.height and parts.read(lake, name, before).equals(rows):
-        return before
-    return {parts.write(lake, name, rows): rows.height}
-
-
-def _kernel_table(
-    lake: Lake, name: str, pieces: pl.DataFrame, before: Table | None
-) -> tuple[Table, pl.DataFrame]:
-    """List the parts of one op's pieces. Few ever need writing again; see `fits` below."""
-    known: dict[str, tuple[dict[str, SqlType], int]] = {}
-    if before:
-        known = {p: (before.columns, rows) for p, rows in (before.parts | before.held).items()}
-    described = {
-        p: known.get(p) or parts.describe(lake, name, p) for p in sorted({*pieces["part"]})
-    }
-    columns = _widest(columns for columns, _ in described.values())
-
-    def fits(part: str, tenants: pl.DataFrame) -> bool:
-        """It has the table's columns. If gc merged pieces into it, they all still share a fate."""
-        its_columns, rows = described[part]
-        whole = tenants["row_count"].sum() >= rows and tenants.select(COUNTS).n_unique() == 1
-        return whole and its_columns == columns
-
-    placed = []
-    for (part,), tenants in pieces.group_by("part"):
-        if not fits(part, tenants):
-            tenants = _write_apart(lake, name, part, tenants, columns)
-            described |= {new: parts.describe(lake, name, new) for new in tenants["part"]}
-        placed.append(tenants)
-    pieces = pl.concat(placed)
-
-    def listed(condition: pl.Expr) -> dict[str, int]:
-        return {part: described[part][1] for part in sorted({*pieces.filter(condition)["part"]})}
-
-    return Table(columns, listed(COUNTS), listed(~COUNTS)), pieces
-
-
-def _widest(layouts: Iterable[dict[str, SqlType]]) -> dict[str, SqlType]:
-    """All columns of all parts. Files may disagree on the type of one that is not declared."""
-    columns: dict[str, SqlType] = {}
-    for layout in layouts:
-        for name, sql_type in layout.items():
-            both = {sql_type, columns.get(name, sql_type)}
-            numeric = both == {"BIGINT", "DOUBLE"}
-            columns[name] = sql_type if len(both) == 1 else "DOUBLE" if numeric else "VARCHAR"
-    return columns
-
-
-def _write_apart(
-    lake: Lake, name: str, part: str, tenants: pl.DataFrame, columns: dict[str, SqlType]
-) -> pl.DataFrame:
-    rows = parts.read(lake, name, [part])
-    rows = rows.with_columns(
-        (pl.col(column) if column in rows.columns else pl.lit(None))
-        .cast(POLARS_TYPES[sql_type])
-        .alias(column)
-        for column, sql_type in columns.items()
-    ).select(*columns)
-    written = [
-        parts.write(lake, name, rows.filter(file_id=file_id, dataset_id=dataset_id))
-        for file_id, dataset_id in tenants.select("file_id", "dataset_id").iter_rows()
-    ]
-    return tenants.with_columns(part=pl.Series(written))
+    `row_rules` add rows before it is settled which rows count, and `findings` judge those that
+    do. They are passed in because they need readers, checks and analyses, which the store does
+    not know.
+    """
+    before = Contents.of(lake, base)
+    contents = change.apply(before, base.number + 1)
+    for rule in (*row_rules, precedence.settle, *findings):
+        contents = rule(contents)
+    return Candidate(base, before, *placement.place(lake, base, contents))

@@ -1,4 +1,4 @@
-"""Freeing space: merging small parts, ending old releases, and deleting what none needs."""
+"""Freeing space: ending old releases, and deleting what none needs."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,23 +7,17 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-import polars as pl
+from perflake.warehouse.storage import staging
 
 from perflake.warehouse.catalog.relations.tables import FILES, PIECES
 from perflake.warehouse.releases import connect, manifests
 from perflake.warehouse.releases.commit import Writer
 from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.releases.derive import assemble
 from perflake.warehouse.releases.manifests import Refs, Release
 from perflake.warehouse.settings import Retention
 from perflake.warehouse.storage import locks, parts
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
-
-# A query pays about as much for opening a part as for scanning this many rows.
-SMALL_PART_ROWS = 10_000
-MERGED_PART_ROWS = 250_000
-FEWEST_TO_MERGE = 16
 
 
 @dataclass(frozen=True)
@@ -44,14 +38,9 @@ class Collected:
         )
 
 
-def collect(
-    writer: Writer, retention: Retention, dry_run: bool = False, dagster_run_id: str | None = None
-) -> Collected:
+def collect(writer: Writer, retention: Retention, merged_parts: int, dry_run: bool) -> Collected:
+    """It needs the write lock, or a candidate could take up a part that is about to go."""
     lake = writer.lake
-    groups = _small_parts(manifests.newest(lake))
-    if groups and not dry_run:
-        _merge(writer, groups, dagster_run_id)
-
     now = datetime.now(UTC)
     history = [manifests.load(lake, number) for number in manifests.numbers(lake)]
     with locks.hold(lake, "swap"):  # so that no tag arrives meanwhile
@@ -75,8 +64,11 @@ def collect(
         lake,
         (r for r in history if refs.is_expired(r.number) and refs.ended(r.number) > grace_start),
     )
-    # What a running ingest has fetched is in no release yet.
+    # What a running step is writing is in no release yet, and in no staging record either.
     fresh = min([grace_start.timestamp(), *locks.running_since(lake)])
+    if not dry_run:
+        staging.forget_older_than(lake, fresh)
+    kept |= staging.needed(lake)
     deleted = freed = waiting = 0
     for path in _stored_files(lake):
         with suppress(FileNotFoundError):
@@ -89,33 +81,7 @@ def collect(
             if not dry_run:
                 path.unlink()
             deleted, freed = deleted + 1, freed + stat.st_size
-    return Collected(sum(len(names) for _, names in groups), ending, deleted, freed, waiting)
-
-
-def _small_parts(release: Release) -> list[tuple[str, list[str]]]:
-    """Groups of parts to merge, with their table."""
-    groups = []
-    for name, table in release.tables.items():
-        small = [part for part, rows in table.parts.items() if rows < SMALL_PART_ROWS]
-        if len(small) >= FEWEST_TO_MERGE:
-            sizes = pl.DataFrame({"part": small, "rows": [table.parts[part] for part in small]})
-            bins = sizes.group_by(pl.col("rows").cum_sum() // MERGED_PART_ROWS, maintain_order=True)
-            groups += [(name, group["part"].to_list()) for _, group in bins if group.height > 1]
-    return groups
-
-
-def _merge(writer: Writer, groups: list[tuple[str, list[str]]], dagster_run_id: str | None) -> None:
-    """Manifests never change, so merged parts need a release of their own, with the same rows."""
-    lake, base = writer.lake, manifests.newest(writer.lake)
-    merged: dict[str, str] = {}
-    for table, names in groups:
-        merged |= dict.fromkeys(names, parts.write(lake, table, parts.read(lake, table, names)))
-    contents = Contents.of(lake, base)
-    pieces = contents[PIECES].with_columns(pl.col("part").replace(merged))
-    message = f"Compact {counted(len(merged), 'small part')} into {len(groups)}; no row changes"
-    writer.publish(
-        assemble(lake, base, contents.replace(PIECES, pieces)).tables, message, dagster_run_id
-    )
+    return Collected(merged_parts, ending, deleted, freed, waiting)
 
 
 def _files_of(lake: Lake, some: Iterable[Release]) -> set[str]:
@@ -135,5 +101,6 @@ def _stored_files(lake: Lake) -> Iterator[Path]:
     yield from lake.tables.glob("*/*/*.parquet")
     yield from lake.raw.glob("*/*")
     yield from lake.tables.glob("*/*/.*.tmp")
+    yield from lake.staging.glob("*/.*.tmp")
     with locks.hold(lake, "swap"):
         yield from (*lake.root.glob(".*.tmp*"), *lake.releases.glob(".*.tmp"))

@@ -3,6 +3,10 @@
 import glob
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+"""The settings of every DuckDB connection."""
 
 
 def literal(value: str) -> str:

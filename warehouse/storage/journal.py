@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,16 @@ def append(
     lake.journal.mkdir(exist_ok=True)
     with locks.hold(lake, "journal"):
         append_lines(path_of(lake, relation), lines)
+
+
+def read(lake: Lake, relation: Relation, dagster_run_id: str = "") -> list[dict[str, Any]]:
+    """The entries in order, or only one run's. A line that a crash tore is passed over."""
+    path, entries = path_of(lake, relation), []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        if dagster_run_id.encode() in line:
+            with suppress(ValueError):
+                entries.append(json.loads(line))
+    return entries
 
 
 def append_lines(path: Path, lines: str) -> None:

@@ -80,6 +80,10 @@ class Lake:
         return self.root / "raw"
 
     @property
+    def staging(self) -> Path:
+        return self.root / "staging"
+
+    @property
     def journal(self) -> Path:
         return self.root / "journal"
 

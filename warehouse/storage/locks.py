@@ -10,11 +10,13 @@ from filelock import FileLock, Timeout
 
 from perflake.warehouse.storage.lake import Lake
 
-# write:   held from reading the newest release until the next one is published.
+# write:   held to derive and commit a release, and while gc deletes.
 # swap:    held briefly to add a manifest or a tag and replace warehouse.duckdb.
 # journal: held to append to it.
+# staging: held to replace a record of what is staged.
+# checks:  held to bring the failing checks up to date.
 # dagster: held while Dagster sets up its storage.
-Name = Literal["write", "swap", "journal", "dagster"]
+Name = Literal["write", "swap", "journal", "staging", "checks", "dagster"]
 
 
 @contextmanager
@@ -34,7 +36,7 @@ def hold(lake: Lake, name: Name, on_wait: Callable[[], None] = lambda: None) -> 
 
 @contextmanager
 def running(lake: Lake) -> Iterator[None]:
-    """Tell gc that raw files are being added, which no release lists yet."""
+    """Tell gc that raw files or parts are being added, which nothing lists yet."""
     lake.locks.mkdir(exist_ok=True)
     # The start is in the name, a little early: file times come from a coarser clock.
     path = lake.locks / f"running-{int(time.time()) - 1}-{uuid.uuid4().hex}"
@@ -46,7 +48,7 @@ def running(lake: Lake) -> Iterator[None]:
 
 
 def running_since(lake: Lake) -> Iterator[float]:
-    """When each of the ingests that are now `running` began."""
+    """When each of the steps that are now `running` began."""
     for path in lake.locks.glob("running-*"):
         try:
             with FileLock(path, blocking=False):

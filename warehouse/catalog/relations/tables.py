@@ -52,7 +52,7 @@ FILES = Relation(
         integer("added_in", "The release that first held it."),
         integer("withdrawn_in", "The release in which its source stopped having it."),
         Column("names_used", "VARCHAR[]", "The names that were looked up in the catalog for it."),
-        text("recipe", "Hash of the code and catalog entries that read it. A change rereads it."),
+        text("recipe", "Hash of the versions, context and catalog entries that read it."),
     ),
 )
 
@@ -178,6 +178,20 @@ QUARANTINE = Relation(
     "Input rows that were invalid and were not loaded: one row each.",
     (*_PROBLEM, text("raw_row", "The row as the file has it."), FILE_ID, SOURCE_ROW),
     _FROM_FILES,
+)
+
+TOO_FAST_CHECK = "faster_than_kernels"
+
+TOO_FAST = Relation(
+    "quality.faster_than_kernels",
+    "The runs that the last backtest found far faster than their kernels. Each has a finding for "
+    "as long as the run and those kernel tables stay as they were.",
+    (
+        RUN_ID,
+        text("fingerprint", "Of the run; joins serving.runs."),
+        Column("rests_on", "VARCHAR[]", "The fingerprints of the kernels.datasets that were used."),
+        text("explanation", "The finding's words."),
+    ),
 )
 
 HARDWARE_CATALOG = Relation(

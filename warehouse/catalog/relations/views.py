@@ -71,6 +71,7 @@ FETCHES = Relation(
         integer("files", "Files that it had."),
         text("revision", "The commit or package version, where the source has one."),
         text("error", "Why it failed."),
+        boolean("scheduled", "Whether a schedule started the fetch."),
     ),
 )
 
@@ -98,6 +99,7 @@ EXPECTATION_LOG = Relation(
         integer("unexpected", "How many of those failed it."),
         text("explanation", "What failed, in words."),
         boolean("accepted", "Whether the candidate as a whole was accepted."),
+        integer("published_as", "The release that the candidate became, where that was recorded."),
     ),
 )
 
@@ -107,9 +109,31 @@ EXPECTATIONS = Relation(
     "Great Expectations' verdicts on every candidate release, rejected ones included.",
     (
         replace(_RELEASE, description="The release that the candidate became; NULL if none."),
-        *EXPECTATION_LOG.copied(*EXPECTATION_LOG.schema.names()),
+        *EXPECTATION_LOG.copied(*EXPECTATION_LOG.schema.names()[:-1]),
     ),
     (EXPECTATION_LOG.name, RELEASES.name),
+)
+
+CHECK_LOG = Relation(
+    "journal.checks",
+    "Each time that a source failed a check, or passed one that it had failed.",
+    (
+        *_ENTRY,
+        SOURCE,
+        text("check", "The asset check's name. CHECK is an SQL keyword: quote it."),
+        Column("relations", "VARCHAR[]", "The tables that the failure concerns."),
+        text("explanation", "What failed, in words."),
+        boolean("blocking", "Whether it keeps something of the source out of the lake."),
+        boolean("can_be_forced", "Whether a person may publish the source all the same."),
+        boolean("mended", "Whether this entry ends the failure that it repeats."),
+    ),
+)
+
+FAILING_CHECKS = Relation(
+    "quality.failing_checks",
+    "The checks that sources fail now. Like the journal, it is no part of a release.",
+    CHECK_LOG.copied(*CHECK_LOG.schema.names()[:-1]),
+    (CHECK_LOG.name,),
 )
 
 SUMMARY = Relation(
@@ -139,7 +163,7 @@ SWEEP_LOG = Relation(
         text("plan", "How its shapes were chosen."),
         text(
             "status",
-            "complete only when no shape is failed or pending. A killed sweep stays running.",
+            "complete only when no shape is failed or pending.",
             choices=("running", "partial", "complete"),
         ),
         integer("planned", "Shapes in the plan."),
@@ -161,6 +185,6 @@ SWEEP_STATUS = Relation(
     (SWEEP_LOG.name,),
 )
 
-JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, SWEEP_LOG, BACKTEST_LOG, PREDICTION_LOG)
+JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, CHECK_LOG, SWEEP_LOG, BACKTEST_LOG, PREDICTION_LOG)
 ESTIMATES = (BACKTESTS, PREDICTIONS, PREDICTION_ERRORS)
-VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, SWEEP_STATUS, *ESTIMATES)
+VIEWS = (RESULTS, POINTS, PARETO, SUMMARY, EXPECTATIONS, FAILING_CHECKS, SWEEP_STATUS, *ESTIMATES)

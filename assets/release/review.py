@@ -1,6 +1,7 @@
 """Reviewing claims. Decisions are stored; a claim's status, and its run, follow from them."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.commit import Writer
 from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.releases.derive import assemble
+from perflake.warehouse.releases.derive import Change
 from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.settings import Count, Supplied, problems
 from perflake.warehouse.words import counted
@@ -74,28 +75,34 @@ class Decision:
         return figure | {"stat": stat, "setup": json.dumps(setup, sort_keys=True)}
 
 
-def decide(writer: Writer, decisions: Sequence[Decision], catalog: Catalog) -> Release | None:
-    """One release for all of them. None if they change nothing."""
-    lake, base = writer.lake, manifests.newest(writer.lake)
-    contents = Contents.of(lake, base)
-    claims = {row["claim_id"]: row for row in contents[CLAIMS].iter_rows(named=True)}
-    reviews = {row["claim_id"]: row for row in contents[REVIEWS].iter_rows(named=True)}
-    for decision in decisions:
-        if (claim := claims.get(decision.claim_id)) is None:
-            raise PerflakeError(
-                f"There is no claim {decision.claim_id!r}. `perflake review --list` shows them."
-            )
-        review = {key: getattr(decision, key) for key in ("claim_id", "status", "note")}
-        review |= decision.applied_to(claim)
-        if decision.status == "proposed":
-            reviews.pop(decision.claim_id, None)
-        elif not review.items() <= reviews.get(decision.claim_id, {}).items():
-            reviews[decision.claim_id] = review | {"decided_in": base.number + 1}
-    contents = contents.replace(REVIEWS, REVIEWS.frame(reviews.values()))
-    candidate = assemble(lake, base, decided(contents, catalog))
-    statuses = [decision.status for decision in decisions]
-    what = (
-        f"{counted(statuses.count(status), 'claim')} {status.replace('proposed', 'reopened')}"
-        for status in dict.fromkeys(statuses)
-    )
-    return writer.publish(candidate.tables, f"Review: {', '.join(what)}")
+@dataclass(frozen=True)
+class Review(Change):
+    """One release for all of the decisions."""
+
+    decisions: Sequence[Decision]
+    catalog: Catalog
+    """The one in force, since a correction may use a name that was added a moment ago."""
+
+    def apply(self, before: Contents, number: int) -> Contents:
+        claims = {row["claim_id"]: row for row in before[CLAIMS].iter_rows(named=True)}
+        reviews = {row["claim_id"]: row for row in before[REVIEWS].iter_rows(named=True)}
+        for decision in self.decisions:
+            if (claim := claims.get(decision.claim_id)) is None:
+                raise PerflakeError(
+                    f"There is no claim {decision.claim_id!r}. `perflake review --list` shows them."
+                )
+            review = {key: getattr(decision, key) for key in ("claim_id", "status", "note")}
+            review |= decision.applied_to(claim)
+            if decision.status == "proposed":
+                reviews.pop(decision.claim_id, None)
+            elif not review.items() <= reviews.get(decision.claim_id, {}).items():
+                reviews[decision.claim_id] = review | {"decided_in": number}
+        return before.replace(REVIEWS, REVIEWS.frame(reviews.values())).with_catalog(self.catalog)
+
+    def message(self, before: Contents, after: Contents) -> str:
+        statuses = Counter(decision.status for decision in self.decisions)
+        what = (
+            f"{counted(count, 'claim')} {status.replace('proposed', 'reopened')}"
+            for status, count in statuses.items()
+        )
+        return f"Review: {', '.join(what)}"

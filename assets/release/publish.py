@@ -1,0 +1,116 @@
+"""Publishing a change: derive a candidate, check it, and commit it. Every release is made here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from perflake.assets.stage import claims
+from perflake.validations import failing_checks
+from perflake.validations.failing_checks import FailedCheck
+from perflake.validations.releases import across_datasets, against_kernels, expectations
+from perflake.validations.releases.expectations import EXPECTATIONS, Result, Unexpected
+from perflake.warehouse.analysis import regressions
+from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, REGRESSIONS
+from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases.commit import Writer, commit
+from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.derive import Candidate, Change, derive
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.storage import journal
+from perflake.warehouse.storage.lake import Lake
+
+_BY_NAME = {expectation.name: expectation for expectation in EXPECTATIONS}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    release: Release | None
+    """None if nothing changed, or nothing passed."""
+    rejected: set[str]
+    """The sources that failed a blocking expectation, and were left as they were."""
+
+
+def publish(writer: Writer, change: Change, dagster_run_id: str | None = None) -> Outcome:
+    """If a failure is some sources' fault, the rest of the change gets a candidate of its own."""
+    lake, base, offered = writer.lake, manifests.newest(writer.lake), change.sources
+    release: Release | None = None
+    rejections: list[FailedCheck] = []
+    while True:
+        candidate = _derive(lake, base, change)
+        if candidate.changes_nothing or candidate.contents[FILES].is_empty():
+            break
+        results = expectations.evaluate(candidate, change.forces)
+        blocks = [(result, one) for result in results for one in result.blocks]
+        if not blocks:
+            message = change.message(candidate.before, candidate.contents)
+            release = commit(writer, candidate, message, dagster_run_id)
+        outcome = {"accepted": not blocks, "published_as": release and release.number}
+        entries = (result.entry() | outcome for result in results)
+        journal.append(lake, EXPECTATION_LOG, entries, dagster_run_id)
+        if not blocks:
+            _record_warnings(lake, candidate, results, dagster_run_id)
+            break
+        if not change.sources:
+            raise PerflakeError(" ".join(_failed(r, one, "").in_words("") for r, one in blocks))
+        if not {one.source for _, one in blocks} <= change.sources:
+            rejections += (_failed(r, one, s) for r, one in blocks for s in sorted(change.sources))
+            break
+        rejections += (_failed(result, one, one.source or "") for result, one in blocks)
+        change = change.without({failed.source for failed in rejections})
+
+    failing_checks.record(
+        lake,
+        rejections,
+        lambda failed: failed.blocking and failed.check in _BY_NAME and failed.source in offered,
+        dagster_run_id,
+    )
+    return Outcome(release, {failed.source for failed in rejections})
+
+
+def _derive(lake: Lake, base: Release, change: Change) -> Candidate:
+    view = partial(Snapshot.of_candidate, lake, base)
+
+    def with_accepted_claims(contents: Contents) -> Contents:
+        return claims.decided(contents, view(contents).catalog)
+
+    def with_comparisons(contents: Contents) -> Contents:
+        rows = regressions.comparisons(view(contents))
+        slower = rows.filter(verdict="slower")
+        return contents.replace(COMPARISONS, rows).replace(REGRESSIONS, slower)
+
+    findings = (across_datasets.with_findings, against_kernels.with_findings, with_comparisons)
+    return derive(lake, base, change, [with_accepted_claims], findings)
+
+
+def _failed(result: Result, one: Unexpected, source: str) -> FailedCheck:
+    its = result.expectation
+    return FailedCheck(
+        source, its.name, one.words, its.blocking, its.of_revisions, (*one.relations,)
+    )
+
+
+def _record_warnings(
+    lake: Lake, candidate: Candidate, results: list[Result], dagster_run_id: str | None
+) -> None:
+    """A warning about a revision stays until its source's files change again."""
+    before, after = (
+        {*contents[FILES].select("source", "file_id", "status").iter_rows()}
+        for contents in (candidate.before, candidate.contents)
+    )
+    revised = {source for source, _, _ in before ^ after}
+
+    def was_judged(failed: FailedCheck) -> bool:
+        if failed.blocking or failed.check not in _BY_NAME:
+            return False
+        return failed.source in revised or not _BY_NAME[failed.check].of_revisions
+
+    def warnings() -> Iterator[FailedCheck]:
+        for result in results:
+            for one in result.unexpected:
+                if one.source and not one.is_forced:
+                    yield _failed(result, one, one.source)
+
+    failing_checks.record(lake, warnings(), was_judged, dagster_run_id)

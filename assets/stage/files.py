@@ -1,0 +1,82 @@
+"""Which files need reading: those that the lake does not hold under their present recipe."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from perflake.assets.fetch.fetched import GIVEN, Fetched, RawFile, Refusal
+from perflake.assets.stage.recipe import recipe
+from perflake.warehouse.catalog.names import Catalog
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class HeldFiles:
+    """Rows of lineage.files, of a release or of what is staged."""
+
+    rows: Mapping[str, Row]
+    catalog: Catalog
+
+    @classmethod
+    def of(cls, files: pl.DataFrame, catalog: Catalog) -> "HeldFiles":
+        return cls({row["file_id"]: row for row in files.iter_rows(named=True)}, catalog)
+
+    @property
+    def current(self) -> list[Row]:
+        return [row for row in self.rows.values() if row["withdrawn_in"] is None]
+
+    def offered(self, sources: Iterable[Fetched]) -> list[RawFile]:
+        """The sources' files. One that is named again without `--set` keeps what it was given."""
+        files = {file.file_id: file for source in sources for file in source.files}
+        return [
+            replace(file, given=_stored_file(self.rows[file_id]).given)
+            if file.given is None and file_id in self.rows
+            else file
+            for file_id, file in files.items()
+        ]
+
+    def has(self, file: RawFile) -> bool:
+        """Whether the file is current, and reading it again would give the same rows."""
+        row = self.rows.get(file.file_id)
+        return row is not None and row["withdrawn_in"] is None and self._is_up_to_date(file, row)
+
+    def outdated(self) -> list[RawFile]:
+        """The files that an older reader, check or catalog entry has read."""
+        stored = ((_stored_file(row), row) for row in self.rows.values())
+        return [file for file, row in stored if not self._is_up_to_date(file, row)]
+
+    def _is_up_to_date(self, file: RawFile, row: Row) -> bool:
+        same_terms = file.licence in (None, row["licence"]) and file.credit in (None, row["credit"])
+        present = recipe(row["format"], row["names_used"], file.supplied, self.catalog)
+        return same_terms and row["recipe"] == present
+
+    def lost_by(self, source: Fetched, refusals: Iterable[Refusal]) -> list[Row]:
+        """The current files that a source, fetched whole, no longer has."""
+        there, refusals = {file.file_id for file in source.files}, list(refusals)
+        return [
+            row
+            for row in (self.current if source.complete else ())
+            if source.covers(row["source"])
+            and row["file_id"] not in there
+            and not _is_excused(row, refusals)
+        ]
+
+
+def _stored_file(row: Row) -> RawFile:
+    keys = ("source", "name", "sha256", "size_bytes", "origin", "path", "licence", "credit")
+    values, origins = json.loads(row["supplied"]), json.loads(row["supplied_by"] or "{}")
+    context = {key: (values.pop(key), origin) for key, origin in origins.items() if origin != GIVEN}
+    return RawFile(**{key: row[key] for key in keys}, given=values, context=context)
+
+
+def _is_excused(row: Row, refusals: Iterable[Refusal]) -> bool:
+    """Whether the file is there, or inside an archive that is, but could not be read this time."""
+    return any(
+        refusal.source == row["source"]
+        and (not refusal.name or f"{row['name']}/".startswith(f"{refusal.name}/"))
+        for refusal in refusals
+    )

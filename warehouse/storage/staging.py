@@ -1,0 +1,73 @@
+"""Staging records: what each step has left in the lake for the next one.
+
+A record is a JSON file. It names the raw files and parts that it needs, so that gc spares them.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from perflake.warehouse.storage import atomic
+from perflake.warehouse.storage.lake import Lake
+
+WHOLE = "whole"
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True, order=True)
+class Key:
+    """Which files a record is about."""
+
+    owner: str
+    """The configured source that they belong to, or the name for those that belong to none."""
+    selection: str = WHOLE
+    """A hash of the paths or addresses that one run named, unless it fetched the source whole."""
+
+
+class Records(Generic[Record]):
+    """The records of one step, each a dataclass."""
+
+    def __init__(self, step: str, kind: type[Record]) -> None:
+        self._step, self._adapter = step, TypeAdapter(kind)
+
+    def _path(self, lake: Lake, key: Key) -> Path:
+        return lake.staging / key.owner / f"{key.selection}.{self._step}.json"
+
+    def save(self, lake: Lake, key: Key, record: Any, needs: Iterable[str]) -> None:
+        envelope = {"needs": sorted({*needs}), "record": asdict(record)}
+        atomic.write(self._path(lake, key), json.dumps(envelope).encode())
+
+    def load(self, lake: Lake, key: Key) -> Record | None:
+        """None also for a record that is damaged or of another version: a fetch replaces it."""
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            envelope = json.loads(self._path(lake, key).read_bytes())
+            return self._adapter.validate_python(envelope["record"])
+        return None
+
+    def of_owner(self, lake: Lake, owner: str) -> dict[Key, Record]:
+        paths = sorted((lake.staging / owner).glob(f"*.{self._step}.json"))
+        keys = (Key(owner, path.name.partition(".")[0]) for path in paths)
+        return {key: record for key in keys if (record := self.load(lake, key)) is not None}
+
+
+def needed(lake: Lake) -> set[str]:
+    """The names of the raw files and parts that any record needs."""
+    names: set[str] = set()
+    for path in lake.staging.glob("*/*.json"):
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            names.update(json.loads(path.read_bytes())["needs"])
+    return names
+
+
+def forget_older_than(lake: Lake, timestamp: float) -> None:
+    """Delete old records of single runs. Those of whole sources stay until they are replaced."""
+    for path in sorted(lake.staging.glob("*/*.json")):
+        with suppress(FileNotFoundError):
+            if not path.name.startswith(WHOLE) and path.stat().st_mtime <= timestamp:
+                path.unlink()
