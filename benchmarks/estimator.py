@@ -18,9 +18,7 @@ from harness import PERFLAKE, Result, main, run, seconds
 from perflake.warehouse.models.kernels import sparse
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.model import Model
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 REFERENCE = {"gemm": "h200_sxm/vllm/0.12.0", "context_attention": "h100_sxm/sglang/0.5.6.post2"}
 LARGE = ("gemm", "h200_sxm/vllm/0.24.0")
@@ -124,23 +122,24 @@ def speed(estimator: Estimator, wheel: Path, folder: Path) -> Result:
 def measure(wheel: Path, folder: Path) -> list[Result]:
     ingest, _ = run(PERFLAKE, "ingest", wheel, "--lake", folder / "lake")
     run(PERFLAKE, "ingest", "--lake", folder / "lake")
-    lake = Lake.open(folder / "lake")
-    contents = Contents.of(lake, manifests.newest(lake))
+    snapshot = Snapshot.open(folder / "lake")
     shape = ("gemm_dtype=bf16", "m=100", "n=1000", "k=1000")
-    fit, memory = run(PERFLAKE, "estimate", LARGE[0], "--on", LARGE[1], *shape, "--lake", lake.root)
+    fit, memory = run(
+        PERFLAKE, "estimate", LARGE[0], "--on", LARGE[1], *shape, "--lake", snapshot.folder
+    )
 
     print("| table, hiding 20% | shapes | mean error | median error | coverage |")
     for op, target in OTHERS:
-        other = Estimator.of(lake, contents, op, target)
+        other = Estimator.of(snapshot, op, target)
         figures = scores(other, other.timings.sample(fraction=0.8, seed=0))
         print(
             f"| {op} {other.target} | {other.timings.height:,} |", *(f"{x:.1f} |" for x in figures)
         )
-    reference = {op: Estimator.of(lake, contents, op, target) for op, target in REFERENCE.items()}
+    reference = {op: Estimator.of(snapshot, op, target) for op, target in REFERENCE.items()}
     return [
         *accuracy(reference),
         *sparse_sweeps(reference),
-        speed(Estimator.of(lake, contents, *LARGE), wheel, folder),
+        speed(Estimator.of(snapshot, *LARGE), wheel, folder),
         ("fitting 107,000 shapes / first ingest", f"{fit:.1f} / {ingest:.1f} s", fit / ingest, 1),
         ("fitting them, peak memory in GiB", "", memory, 2),
     ]

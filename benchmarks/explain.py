@@ -14,13 +14,10 @@ import numpy as np
 from harness import PERFLAKE, Result, main, run
 from scipy.optimize import least_squares
 
-import perflake
 from perflake.warehouse.models.serving.batching import ENGINE, Engine, under_load
 from perflake.warehouse.models.serving.breakdown import Breakdown
 from perflake.warehouse.models.serving.predictions import breakdowns
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 Case = tuple[str, Breakdown, tuple[float, float]]
 """The model's family, its breakdown, and the measured TTFT and TPOT."""
@@ -55,14 +52,11 @@ def errors(found: np.ndarray) -> np.ndarray:
     return 100 * np.median(np.abs(found - 1), axis=0)
 
 
-def report(lake: Lake) -> list[Result]:
-    with perflake.open(lake.root) as connection:
-        query = (
-            "select run_id, (ttft_ms, tpot_ms) from serving.results where tool = 'aiconfigurator'"
-        )
-        measured = dict(connection.sql(query).fetchall())
+def report(snapshot: Snapshot) -> list[Result]:
+    query = "select run_id, ttft_ms, tpot_ms from serving.results where tool = 'aiconfigurator'"
+    measured = {run_id: (ttft, tpot) for run_id, ttft, tpot in snapshot.frame(query).rows()}
     dense, others = [], []
-    for its_run, one in breakdowns(lake, Contents.of(lake, manifests.newest(lake))):
+    for its_run, one in breakdowns(snapshot):
         if its_run["run_id"] in measured:
             is_fitted = not one.deployment.model.experts and its_run["hardware"][:4] in (
                 "h100",
@@ -96,7 +90,7 @@ def report(lake: Lake) -> list[Result]:
 
 def measure(wheel: Path, folder: Path) -> list[Result]:
     run(PERFLAKE, "ingest", wheel, "--lake", folder / "lake")
-    return report(Lake.open(folder / "lake"))
+    return report(Snapshot.open(folder / "lake"))
 
 
 if __name__ == "__main__":

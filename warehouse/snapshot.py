@@ -1,95 +1,157 @@
-"""One release, open for many readers at once."""
+"""One release, open for reading. Analyses, models, commands and pages know no more of the store.
+
+Nothing is read until it is asked for, and a snapshot may be shared between threads.
+"""
 
 import os
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.analysis.trace import trace
+from perflake.warehouse import settings
+from perflake.warehouse.catalog.hardware import Device
+from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.connect import connect_to
+from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG, PRICES
+from perflake.warehouse.releases import connect, manifests
 from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.releases.manifests import At, Release
+from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
+from perflake.warehouse.storage import atomic, parts, raw
+from perflake.warehouse.storage.content import Content, open_content
 from perflake.warehouse.storage.lake import Lake
 
-if TYPE_CHECKING:
-    from perflake.warehouse.models.kernels.estimator import Estimator
-    from perflake.warehouse.models.serving.pricing import Pricer
 
-MOST_ROWS = 1000
-"""In one table of a page."""
-
-_MEMORY_LIMIT = "256MB"
-_MOST_ESTIMATORS = 2
-
-
-@dataclass
 class Snapshot:
-    lake: Lake
-    release: Release
-
-    def __post_init__(self) -> None:
-        self.estimator = lru_cache(_MOST_ESTIMATORS)(self._estimator)
-        self.pricer = lru_cache(_MOST_ESTIMATORS)(self._pricer)
+    def __init__(self, lake: Lake, release: Release) -> None:
+        self.lake = lake
+        self.release = release
+        self._candidate: Contents | None = None
+        self._tables: dict[str, pl.DataFrame] = {}
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None, at: At = None) -> "Snapshot":
+        """Open a release by number, tag or date, and relink a lake that was moved or copied."""
         lake = Lake.open(folder)
+        connect.relink(lake)
         return cls(lake, manifests.resolve(lake, at))
 
     @classmethod
+    def newest(cls, lake: Lake) -> "Snapshot":
+        """The newest release. Where there is no lake yet, it is empty and creates nothing."""
+        return cls(lake, manifests.newest(lake))
+
+    @classmethod
     def of_candidate(cls, lake: Lake, base: Release, contents: Contents) -> "Snapshot":
-        """A release that is being derived. Its tables can be read, but SQL still shows `base`."""
+        """A release that is being derived, from settled contents. SQL still shows `base`."""
         snapshot = cls(lake, base)
-        snapshot.contents = contents
+        snapshot._candidate = contents
         return snapshot
+
+    # Its tables
 
     def __getitem__(self, relation: Relation) -> pl.DataFrame:
         """A table other than a kernel table, with the rows that SQL shows of it."""
-        return self.contents[relation].filter(~held_back(self.contents, relation))
+        if relation.name not in self._tables:
+            self._tables[relation.name] = self._rows(relation, held=False)
+        return self._tables[relation.name]
 
-    def _pricer(self, target: Target) -> "Pricer":
-        from perflake.warehouse.models.serving.pricing import Pricer
+    def held_back(self, relation: Relation) -> pl.DataFrame:
+        """The rows that a retraction or a duplicate keeps out of a table. No answer uses them."""
+        return self._rows(relation, held=True)
 
-        return Pricer(self.lake, self.contents, target)
+    def _rows(self, relation: Relation, held: bool) -> pl.DataFrame:
+        if self._candidate is not None:
+            return self._candidate[relation].filter(held_back(self._candidate, relation) == held)
+        table = self.release.tables.get(relation.name, Table({}, {}))
+        names = table.held if held else table.parts
+        return relation.conform(parts.read(self.lake, relation.name, names))
 
-    def _estimator(self, op: str, target: Target) -> "Estimator":
-        from perflake.warehouse.models.kernels.estimator import Estimator
+    def kernel_rows(self, pieces: pl.DataFrame) -> pl.LazyFrame:
+        """The kernel rows of some rows of lineage.pieces, all of one op. No other part is read."""
+        places = pieces.select("op", "part", "file_id", "dataset_id")
+        scans = (
+            pl.scan_parquet(
+                parts.existing(self.lake, f"kernels.{op}", part),
+                glob=False,
+                hive_partitioning=False,
+            ).filter(file_id=file_id, dataset_id=dataset_id)
+            for op, part, file_id, dataset_id in places.rows()
+        )
+        return pl.concat(scans, how="diagonal_relaxed")
 
-        return Estimator.of(self.lake, self.contents, op, target)
+    @cached_property
+    def catalog(self) -> Catalog:
+        """The devices, names and prices that were in force for this release."""
+        devices = {row.pop("hardware"): Device(**row) for row in self[HARDWARE_CATALOG].to_dicts()}
+        aliases = {(kind, alias): name for kind, alias, name in self[ALIASES].rows()}
+        prices = self[PRICES].select("hardware", "usd_per_gpu_hour")
+        return Catalog(devices, aliases, dict(prices.rows()))
+
+    # SQL
 
     @cached_property
     def _database(self) -> DuckDBPyConnection:
-        database = connect_to(self.lake, self.release)
-        return database.execute(f"set memory_limit = '{_MEMORY_LIMIT}'; set temp_directory = ''")
+        return connect.connect_to(self.lake, self.release)
 
     def connection(self) -> DuckDBPyConnection:
-        """One for each use, since a connection belongs to one thread."""
-        cursor = self._database.cursor()
-        cursor.execute("use warehouse; set timezone = 'UTC'")
-        return cursor
+        """Take a new one for each use, since a connection belongs to one thread."""
+        return self._database.cursor().execute("use warehouse; set timezone = 'UTC'")
 
-    def frame(self, query: str, **parameters: Any) -> pl.DataFrame:
+    def frame(self, query: str, /, **parameters: Any) -> pl.DataFrame:
         with self.connection() as connection:
             return pl.DataFrame(connection.sql(query, params=parameters or None).pl())
 
-    def row(self, query: str, **parameters: Any) -> dict[str, Any]:
-        return self.frame(query, **parameters).row(0, named=True)
+    # Its place among the releases
 
-    def trace(self, file_id: str, source_row: int) -> dict[str, Any]:
-        with self.connection() as connection:
-            return trace(self.lake, connection, file_id, source_row)
+    def log(self) -> list[dict[str, Any]]:
+        """The rows of lineage.releases, from the first release up to this one."""
+        return manifests.log(self.lake, self.release)
 
-    @cached_property
-    def contents(self) -> Contents:
-        return Contents.of(self.lake, self.release)
+    def of_release(self, number: int) -> "Snapshot":
+        """Another release of the same lake. Release 0 is the empty lake."""
+        return Snapshot(self.lake, manifests.load(self.lake, number))
 
-    @cached_property
-    def devices(self) -> dict[str, dict[str, Any]]:
-        return {row["hardware"]: row for row in self.frame("from catalog.hardware").to_dicts()}
+    def is_newest(self) -> bool:
+        return self.release.number == manifests.newest_number(self.lake)
+
+    def stamp(self) -> str:
+        """A key for caches. It tells lakes and releases apart, and changes with the tags."""
+        return connect.stamp(self.lake, self.release.number)
+
+    # What lies beside the releases
+
+    def settings(self) -> settings.Settings:
+        """perflake.toml as it is now. It is no part of a release."""
+        return settings.load(self.lake)
+
+    @property
+    def folder(self) -> Path:
+        """The lake's folder, by which another process can open it."""
+        return self.lake.root
+
+    @property
+    def data_folders(self) -> tuple[Path, ...]:
+        """The folders whose files the SQL views read."""
+        return self.lake.tables, self.lake.journal
+
+    def raw_path(self, sha256: str) -> Path:
+        return raw.path_of(self.lake, sha256)
+
+    def raw_content(self, sha256: str) -> Content:
+        """The lines of a raw file, numbered as `source_row` numbers them."""
+        return open_content(raw.read(self.lake, sha256))
+
+    def read_cache(self, name: str) -> bytes:
+        """What was cached under a name, or no bytes if nothing was."""
+        with suppress(OSError):
+            return (self.lake.cache / name).read_bytes()
+        return b""
+
+    def write_cache(self, name: str, data: bytes) -> None:
+        with suppress(OSError):  # A lake that we may not write to can still be read.
+            atomic.write(self.lake.cache / name, data)

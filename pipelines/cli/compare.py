@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.releases import manifests
 
 if TYPE_CHECKING:
     from perflake.warehouse.analysis.compare import Comparison
@@ -49,17 +48,16 @@ def compare(
     """Pair equal shapes and say, per dtype, what got faster. Ratios are to / base."""
     from perflake.warehouse.analysis import compare as analysis
     from perflake.warehouse.analysis import targets
-    from perflake.warehouse.releases.contents import Contents
+    from perflake.warehouse.snapshot import Snapshot
 
     if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
         raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
-    opened = open_lake(lake)
-    contents = Contents.of(opened, manifests.resolve(opened, at))
+    snapshot = Snapshot.open(lake, at)
     sides = [
-        analysis.Side(targets.resolve(contents, op, target), dtype)
+        analysis.Side(targets.resolve(snapshot, op, target), dtype)
         for target, dtype in ((base, base_dtype), (to or base, to_dtype))
     ]
-    comparison = analysis.compare(opened, contents, op, sides[0], sides[1], threshold)
+    comparison = analysis.compare(snapshot, op, sides[0], sides[1], threshold)
     tell(f"{op}: {sides[1]} against {sides[0]}. A ratio above 1 is slower.\n")
     if not comparison.verdicts:
         raise PerflakeError("They have no shape in common. " + " ".join(comparison.warnings()))

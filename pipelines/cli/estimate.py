@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake, pairs
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.releases import manifests
 
 app = typer.Typer()
 
@@ -36,21 +35,19 @@ def estimate(
     import polars as pl
 
     from perflake.pipelines.sweeps import shapes_file
-    from perflake.warehouse.analysis.targets import names_of
     from perflake.warehouse.models.kernels.estimator import Estimator
-    from perflake.warehouse.releases.contents import Contents
+    from perflake.warehouse.snapshot import Snapshot
 
     if bool(shape) == bool(shapes):
         raise UsageError("Give either --shapes FILE or KEY=VALUE for each column of a shape.")
-    opened = open_lake(lake)
-    contents = Contents.of(opened, manifests.resolve(opened, at))
-    estimator = Estimator.of(opened, contents, op, on)
+    snapshot = Snapshot.open(lake, at)
+    estimator = Estimator.of(snapshot, op, on)
     if unknown := pairs(shape).keys() - {*estimator.recipe.columns}:
         raise UsageError(
             f"{op} has no {min(unknown)}. It has {', '.join(estimator.recipe.columns)}."
         )
     asked = (
-        shapes_file.read(shapes, estimator.recipe.op, names_of(contents))
+        shapes_file.read(shapes, estimator.recipe.op, snapshot.catalog)
         if shapes
         else pl.DataFrame([pairs(shape)])
     )

@@ -14,10 +14,8 @@ from perflake.pipelines.cli.options import (
     OutputTokensOption,
     PrecisionOption,
     TpOption,
-    open_lake,
 )
 from perflake.pipelines.cli.output import Format, harmless, print_records, tell
-from perflake.warehouse.releases import manifests
 
 app = typer.Typer()
 
@@ -52,17 +50,15 @@ def explain(
 
     The first call for a target fits a model for each table, which takes up to a minute.
     """
-    from perflake.warehouse.analysis.targets import names_of
     from perflake.warehouse.models.serving import architecture, breakdown, calls, pricing
-    from perflake.warehouse.releases.contents import Contents
+    from perflake.warehouse.snapshot import Snapshot
 
-    opened = open_lake(lake)
-    contents = Contents.of(opened, manifests.resolve(opened, at))
+    snapshot = Snapshot.open(lake, at)
     weights, cache = (
-        word and names_of(contents).canonical("dtype", word) for word in (precision, kv_dtype)
+        word and snapshot.catalog.canonical("dtype", word) for word in (precision, kv_dtype)
     )
     deployment = calls.Deployment(
-        architecture.find(contents, model),
+        architecture.find(snapshot, model),
         tp,
         concurrency,
         input_tokens,
@@ -72,7 +68,7 @@ def explain(
         ep,
     )
     sides = [
-        breakdown.Breakdown(pricing.Pricer.on(opened, contents, target), deployment)
+        breakdown.Breakdown(pricing.Pricer.on(snapshot, target), deployment)
         for target in filter(None, (on, vs))
     ]
     found, *others = summaries = [side.summary() for side in sides]

@@ -10,7 +10,6 @@ import perflake
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, harmless, print_records, print_rows
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.storage.lake import Lake
 
 app = typer.Typer()
 
@@ -27,12 +26,10 @@ def sql(
     """Run a query on the warehouse, read-only. `show all tables` lists what is there."""
     import duckdb
 
-    from perflake.warehouse.releases.connect import connect
-
     query = sys.stdin.read() if query == "-" else query
     if not query.strip():
         raise UsageError("The query is empty.")
-    with connect(Lake.open(lake), at) as connection:
+    with perflake.open(lake, at) as connection:
         try:
             connection.execute(query)
             columns = [column[0] for column in connection.description or ()]
@@ -53,9 +50,9 @@ def trace(
 ) -> None:
     """Show the line that a row was read from, with its file, origin and release."""
     from perflake.warehouse.analysis.trace import trace as follow
+    from perflake.warehouse.snapshot import Snapshot
 
-    with perflake.open(lake, at) as connection:
-        found = follow(Lake.open(lake), connection, file_id, row)
+    found = follow(Snapshot.open(lake, at), file_id, row)
     if format != Format.TABLE:
         print_records([found], format)
         return

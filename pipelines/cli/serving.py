@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import perflake
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
 from perflake.pipelines.cli.output import Format, harmless, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
@@ -46,18 +45,17 @@ def best(
     """The best measured configurations under latency limits, for each workload apart."""
     import polars as pl
 
-    from perflake.warehouse import settings
     from perflake.warehouse.analysis import serving
     from perflake.warehouse.catalog.relations.serving_views import BASES
-    from perflake.warehouse.storage.lake import Lake
+    from perflake.warehouse.snapshot import Snapshot
 
     if basis and basis not in BASES:
         raise UsageError(f"--basis must be one of {', '.join(BASES)}.")
-    catalog = settings.load(Lake.open(lake)).catalog
+    snapshot = Snapshot.open(lake, at)
+    catalog = snapshot.settings().catalog
     prices = {catalog.canonical("hardware", k) or "": _usd(v) for k, v in pairs(price).items()}
-    with perflake.open(lake, at) as connection:
-        points = connection.sql("from serving.points order by comparability_key").pl()
-        ranked = serving.best(connection, serving.Limits(max_ttft_ms, min_speed, load, prices))
+    points = snapshot.frame("from serving.points order by comparability_key")
+    ranked = serving.best(snapshot, serving.Limits(max_ttft_ms, min_speed, load, prices))
     of_model = points.filter(model_family=catalog.canonical("model", model))
     if of_model.is_empty():
         known = ", ".join(points["model_family"].unique().sort()) or "none"
@@ -110,9 +108,9 @@ def comparable(
 ) -> None:
     """Say why two serving runs are, or are not, comparable."""
     from perflake.warehouse.analysis import serving
+    from perflake.warehouse.snapshot import Snapshot
 
-    with perflake.open(lake, at) as connection:
-        answer = serving.comparable(connection, first, second)
+    answer = serving.comparable(Snapshot.open(lake, at), first, second)
     if format == Format.TABLE:
         verdict = "Comparable." if answer["comparable"] else "Not comparable."
         print(harmless(f"{verdict} {answer['explanation']}"))

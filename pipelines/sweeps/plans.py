@@ -19,10 +19,8 @@ from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.models.serving import architecture
 from perflake.warehouse.models.serving.calls import Deployment
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.settings import Settings
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 MOST_SHAPES = 200_000
 _SMOKE_SHAPES = 6
@@ -59,25 +57,24 @@ class Plan:
         return ids.digest(self.shapes)
 
 
-def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
+def make(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
     """`tried` are the ids of findings to leave out."""
     op = OPS[spec.op]
     if spec.plan in ("suspects", "gaps", "doubts"):
-        contents = Contents.of(lake, manifests.newest(lake))
         written = spec.of or settings.runners[spec.runner].hardware
-        pieces = _matching(contents, op, written).filter(pl.col("source") != "sweeps")
+        pieces = _matching(snapshot, op, written).filter(pl.col("source") != "sweeps")
         finders = {"suspects": [remeasure.suspects], "gaps": [remeasure.gaps]}.get(
             spec.plan, [remeasure.suspects, remeasure.gaps]
         )
-        found = (doubt for find in finders for doubt in find(lake, contents, op, pieces))
+        found = (doubt for find in finders for doubt in find(snapshot, op, pieces))
         return Plan.of((d.shape, d.cause) for d in found if d.cause["cause_id"] not in tried)
 
     if spec.plan == "model":
-        return Plan.of((shape, None) for shape in _of_model(lake, op, spec))
+        return Plan.of((shape, None) for shape in _of_model(snapshot, op, spec))
     if spec.plan == "file":
         rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
     elif spec.plan == "dataset" or (spec.plan == "sparse" and spec.of):
-        rows = _of_dataset(lake, op, spec.of)
+        rows = _of_dataset(snapshot, op, spec.of)
     else:
         rows = _grid(op, spec)
     distinct = rows.select(name for name in op.key if name in rows.columns).unique(
@@ -89,11 +86,11 @@ def make(lake: Lake, settings: Settings, spec: Spec, tried: Collection[str] = ()
     )
 
 
-def _of_model(lake: Lake, op: Op, spec: Spec) -> Iterator[Shape]:
+def _of_model(snapshot: Snapshot, op: Op, spec: Spec) -> Iterator[Shape]:
     """Exactly the calls of this op that `explain` prices."""
     if not spec.model:
         raise UsageError("The model plan needs --model, with a name or a config.json.")
-    model = architecture.find(Contents.of(lake, manifests.newest(lake)), spec.model)
+    model = architecture.find(snapshot, spec.model)
     tokens = (spec.input_tokens, spec.output_tokens)
     for call in Deployment(model, spec.tp, spec.concurrency, *tokens, spec.precision).calls():
         if call.op == op.name:
@@ -129,12 +126,12 @@ def _grid(op: Op, spec: Spec) -> pl.DataFrame:
     return rows.filter(op.cost.flops <= _MOST_CPU_FLOPS) if spec.device == "cpu" else rows
 
 
-def _matching(contents: Contents, op: Op, written: str | None) -> pl.DataFrame:
+def _matching(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame:
     """By dataset_id, or by as much of hardware/framework/version as is written."""
-    pieces = targets.speaking(contents).filter(op=op.name)
+    pieces = targets.used_pieces(snapshot).filter(op=op.name)
     if not written or written in pieces["dataset_id"]:
         return pieces.filter(dataset_id=written) if written else pieces
-    names, (hardware, *rest) = targets.names_of(contents), written.split("/", 2)
+    names, (hardware, *rest) = snapshot.catalog, written.split("/", 2)
     wanted = [
         names.canonical("hardware", hardware),
         *(names.canonical("framework", f) for f in rest[:1]),
@@ -143,15 +140,16 @@ def _matching(contents: Contents, op: Op, written: str | None) -> pl.DataFrame:
     return pieces.filter(**dict(zip(TARGET, wanted, strict=False)))
 
 
-def _of_dataset(lake: Lake, op: Op, written: str | None) -> pl.DataFrame:
+def _of_dataset(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame:
     if not written:
         raise UsageError("The dataset plan needs --of, with a target or a dataset_id.")
-    contents = Contents.of(lake, manifests.newest(lake))
     if "/" in written:
-        pieces = targets.pieces_of(contents, op.name, targets.resolve(contents, op.name, written))
-    elif (pieces := targets.speaking(contents).filter(op=op.name, dataset_id=written)).is_empty():
+        pieces = targets.pieces_of(snapshot, op.name, targets.resolve(snapshot, op.name, written))
+    elif (
+        pieces := targets.used_pieces(snapshot).filter(op=op.name, dataset_id=written)
+    ).is_empty():
         raise PerflakeError(f"The lake has no {op.name} dataset {written!r}; see kernels.datasets.")
-    return targets.rows_of(lake, pieces).collect()
+    return snapshot.kernel_rows(pieces).collect()
 
 
 def expected_seconds(spec: Spec, shapes: list[Shape]) -> float:

@@ -47,10 +47,6 @@ def estimate(
     import polars
 
     from perflake.warehouse.models.kernels.estimator import Estimator
-    from perflake.warehouse.releases import manifests
-    from perflake.warehouse.releases.contents import Contents
-    from perflake.warehouse.storage.lake import Lake
+    from perflake.warehouse.snapshot import Snapshot
 
-    opened = Lake.open(lake)
-    contents = Contents.of(opened, manifests.resolve(opened, at))
-    return Estimator.of(opened, contents, op, on).estimate(polars.DataFrame(shapes))
+    return Estimator.of(Snapshot.open(lake, at), op, on).estimate(polars.DataFrame(shapes))

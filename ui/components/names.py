@@ -94,9 +94,10 @@ def _capitalised(word: str) -> str:
 def device(name: str | None) -> str:
     if name is None:
         return "Not stated"
-    label = release.current().devices.get(name, {}).get("label")
+    known = release.current().catalog.devices.get(name)
     plain = " ".join(map(_capitalised, name.split("_")))
-    return re.sub(r"^(NVIDIA|AMD|Intel) (GeForce |Instinct )?| Blackwell| \(.*", "", label or plain)
+    label = known.label if known and known.label else plain
+    return re.sub(r"^(NVIDIA|AMD|Intel) (GeForce |Instinct )?| Blackwell| \(.*", "", label)
 
 
 def target(one: Target) -> str:

@@ -1,71 +1,105 @@
-"""The release that a visitor is looking at."""
+"""The release that a visitor is looking at, and what all of its visitors share."""
+
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.connect import stamp
+from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.storage.lake import Lake
+
+if TYPE_CHECKING:
+    from perflake.warehouse.models.kernels.estimator import Estimator
+    from perflake.warehouse.models.serving.pricing import Pricer
+
+_Shown = tuple[str, int]
+"""The stamp and the number of a release, which are the key of what is cached for it."""
 
 _NEWEST = "newest"
 _LOOK_EVERY_S = 5
 _MOST_LISTED = 200
+# These two limits keep the server's memory under 1 GiB on the public corpus.
+_MOST_KEPT = 2
+_MEMORY_LIMIT = "256MB"
 
 
 def current() -> Snapshot:
-    """Not kept in the session, which would hold every visitor's release open."""
-    lake, number = Lake.open(), st.session_state["release_number"]
-    return _opened(stamp(lake, number), lake, number)
+    """The session holds only the release's name, or it would keep every visitor's release open."""
+    return _snapshot(st.session_state["shown"])
 
 
-@st.cache_resource(max_entries=2, show_spinner="Opening the release…")
-def _opened(stamp: str, _lake: Lake, number: int) -> Snapshot:
-    return Snapshot(_lake, manifests.load(_lake, number))
+def estimator(op: str, target: Target) -> "Estimator":
+    return _estimator(st.session_state["shown"], op, target)
 
 
-@st.cache_data(max_entries=2 * _MOST_LISTED, show_spinner=False)
-def _published(_lake: Lake, root: str, number: int) -> str:
-    return f"{manifests.load(_lake, number).created_at:%d %b %Y, %H:%M} UTC"
+def pricer(target: Target) -> "Pricer":
+    return _pricer(st.session_state["shown"], target)
+
+
+@st.cache_resource(max_entries=_MOST_KEPT, show_spinner="Opening the release…")
+def _snapshot(shown: _Shown) -> Snapshot:
+    _, number = shown
+    snapshot = Snapshot.open().of_release(number)
+    with snapshot.connection() as connection:
+        connection.execute(f"set memory_limit = '{_MEMORY_LIMIT}'; set temp_directory = ''")
+    return snapshot
+
+
+@st.cache_resource(max_entries=_MOST_KEPT, show_spinner=False)
+def _estimator(shown: _Shown, op: str, target: Target) -> "Estimator":
+    from perflake.warehouse.models.kernels.estimator import Estimator
+
+    return Estimator.of(_snapshot(shown), op, target)
+
+
+@st.cache_resource(max_entries=_MOST_KEPT, show_spinner=False)
+def _pricer(shown: _Shown, target: Target) -> "Pricer":
+    from perflake.warehouse.models.serving.pricing import Pricer
+
+    return Pricer(_snapshot(shown), target)
+
+
+@st.cache_data(max_entries=1, show_spinner=False)
+def _labels(stamp: str, _newest: Snapshot) -> dict[str, str]:
+    """The picker's options, newest first, each with its tags or else its date."""
+    number = _newest.release.number
+    labels = {_NEWEST: f"Newest release ({number})" if number else "No release yet"}
+    for entry in [entry for entry in reversed(_newest.log()) if not entry["expired"]][
+        :_MOST_LISTED
+    ]:
+        about = ", ".join(entry["tags"]) or f"{entry['created_at']:%d %b %Y, %H:%M} UTC"
+        labels[str(entry["release"])] = f"Release {entry['release']} · {about}"
+    return labels
 
 
 def pick() -> None:
     """`at` is in the URL, and unlike a page's filters it goes along to the other pages."""
-    lake, state = Lake.open(), st.session_state
-    refs, numbers = manifests.Refs.load(lake), manifests.numbers(lake)
-    newest, at = max(numbers, default=0), st.query_params.get("at") or state.get("at", _NEWEST)
-    kept = [str(n) for n in reversed(numbers) if not refs.is_expired(n)][:_MOST_LISTED]
-
-    def label(option: str) -> str:
-        if option == _NEWEST:
-            return f"Newest release ({newest})" if newest else "No release yet"
-        if option not in kept:
-            return f"At {option}"
-        about = ", ".join(refs.tags_of(int(option))) or _published(
-            lake, str(lake.root), int(option)
-        )
-        return f"Release {option} · {about}"
+    newest, state = Snapshot.open(), st.session_state
+    at = st.query_params.get("at") or state.get("at", _NEWEST)
+    labels = _labels(newest.stamp(), newest)
+    labels.setdefault(at, f"At {at}")
 
     def changed() -> None:
         state["at"] = state["release"]
         st.query_params.pop("at", None)
 
     state["at"] = state["release"] = at
-    options = list(dict.fromkeys([_NEWEST, *kept, at]))
     st.selectbox(
         "Release",
-        options,
-        format_func=label,
+        labels,
+        format_func=labels.__getitem__,
         key="release",
         on_change=changed,
         label_visibility="collapsed",
     )
     if at != _NEWEST:
         st.query_params["at"] = at
-    state["release_number"] = newest if at == _NEWEST else manifests.resolve(lake, at).number
-    _rerun_after_a_release(lake, newest)
+    shown = newest if at == _NEWEST else Snapshot.open(at=at)
+    state["shown"] = shown.stamp(), shown.release.number
+    _rerun_after(newest)
 
 
 @st.fragment(run_every=_LOOK_EVERY_S)
-def _rerun_after_a_release(lake: Lake, newest: int) -> None:
-    if manifests.newest_number(lake) != newest:
+def _rerun_after(newest: Snapshot) -> None:
+    """Draw the page again once a later release has been published."""
+    if not newest.is_newest():
         st.rerun(scope="app")

@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from perflake.ui.components import release, text
+from perflake.warehouse.analysis.trace import trace
 
 _MOST_CHARACTERS = 6000
 
@@ -13,7 +14,7 @@ _MOST_CHARACTERS = 6000
 def show(selected: Mapping[str, Any] | None) -> None:
     if not selected or selected["file_id"] is None or selected["source_row"] is None:
         return
-    found = release.current().trace(str(selected["file_id"]), int(selected["source_row"]))
+    found = trace(release.current(), str(selected["file_id"]), int(selected["source_row"]))
     lines = "\n".join([found["line"], *found["continued"]])
     with st.container(border=True):
         st.text(f"Source: {found['name']}, line {found['source_row']:,}")

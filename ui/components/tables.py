@@ -9,9 +9,9 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import names, source, text
+from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse import ids
 from perflake.warehouse.exports import distinct, write_csv
-from perflake.warehouse.snapshot import MOST_ROWS
 
 _NAMED: dict[str, Callable[[str], str]] = {
     "hardware": names.device,

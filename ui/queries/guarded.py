@@ -18,15 +18,15 @@ from typing import TYPE_CHECKING
 import duckdb
 import psutil
 
+import perflake
 from perflake.warehouse import sql
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.exports import distinct
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.connect import connect_to
-from perflake.warehouse.storage.lake import Lake
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from perflake.warehouse.snapshot import Snapshot
 
 _ONLY_READS = "Only one query that reads is allowed here. It cannot write, load or set anything."
 _FIRST_WORDS = (
@@ -64,10 +64,11 @@ class Limits:
     result_mb: int = 32
 
 
-def run(lake: Lake, release: int, query: str, limits: Limits) -> Result:
+def run(snapshot: "Snapshot", query: str, limits: Limits) -> Result:
     import polars as pl
 
-    request = json.dumps([str(lake.root), release, query, vars(limits)]).encode()
+    place = [snapshot.folder, snapshot.release.number, snapshot.data_folders]
+    request = json.dumps([*place, query, vars(limits)], default=str).encode()
     pipe, deadline = subprocess.PIPE, time.monotonic() + limits.seconds
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as process:
@@ -127,11 +128,11 @@ def _require_reading(connection: duckdb.DuckDBPyConnection, query: str) -> None:
         )
 
 
-def _answer(lake: Lake, release: int, query: str, limits: Limits) -> None:
+def _answer(lake: str, release: int, readable: list[str], query: str, limits: Limits) -> None:
     import pyarrow as pa
 
-    connection = connect_to(lake, manifests.load(lake, release))
-    folders = ", ".join(sql.literal(f"{lake.root / name}/") for name in ("tables", "journal"))
+    connection = perflake.open(lake, release or None)
+    folders = ", ".join(sql.literal(f"{folder}/") for folder in readable)
     connection.execute(f"""
         set threads = 2; set memory_limit = '{limits.memory_mb // 2}MiB'; set temp_directory = '';
         set timezone = 'UTC'; set enable_progress_bar = false;
@@ -163,8 +164,8 @@ def _answer(lake: Lake, release: int, query: str, limits: Limits) -> None:
 
 
 if __name__ == "__main__":
-    root, number, text, stated = json.loads(sys.stdin.readline())
+    root, number, folders, text, stated = json.loads(sys.stdin.readline())
     try:
-        _answer(Lake.open(root), number, text, Limits(**stated))
+        _answer(root, number, folders, text, Limits(**stated))
     except (PerflakeError, duckdb.Error) as problem:
         sys.exit(str(problem))

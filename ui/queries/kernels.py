@@ -15,7 +15,6 @@ from perflake.warehouse.catalog.op import TARGET, Op
 from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.relation import POLARS_TYPES
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.storage import parts
 
 Shape = Mapping[str, Any]
 
@@ -89,7 +88,7 @@ class Table:
 
     @classmethod
     def of_target(cls, snapshot: Snapshot, op: str, target: Target) -> "Table":
-        return cls(snapshot, targets.pieces_of(snapshot.contents, op, target))
+        return cls(snapshot, targets.pieces_of(snapshot, op, target))
 
     @cached_property
     def _schema(self) -> pl.Schema:
@@ -123,8 +122,6 @@ class Table:
 
     def _query(self, query: str, where: Shape) -> pl.DataFrame:
         """`query` reads `timings`, in which `is_error` marks the rows that analyses leave out."""
-        lake, table = self.snapshot.lake, self.op.table
-        files = sql.file_list(parts.existing(lake, table, part) for part in {*self.pieces["part"]})
         conditions = "".join(
             f" and ({sql.identifier(name)} is not distinct from $v{n}"
             + (
@@ -139,7 +136,7 @@ class Table:
             f"""
             with timings as (
                 select rows.*, errors.source_row is not null or latency_ms = 0 as is_error{rates}
-                from read_parquet({files}, hive_partitioning = false) as rows
+                from {sql.relation_name(self.op.table)} as rows
                 left join (
                     select distinct file_id, source_row from quality.findings
                     where severity = 'error' and list_contains($files, file_id)

@@ -6,13 +6,14 @@ from typing import Any
 
 import polars as pl
 
+from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse.settings import Source
-from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted
 
 
 def totals(snapshot: Snapshot) -> dict[str, Any]:
-    return snapshot.row("""
+    return snapshot.frame("""
         select
             (select coalesce(sum(row_count), 0)::bigint from kernels.datasets) as timings,
             (select count(*) from kernels.datasets) as datasets,
@@ -26,7 +27,7 @@ def totals(snapshot: Snapshot) -> dict[str, Any]:
             (select count(*) from quality.quarantine) as quarantined,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from kernels.regressions) as regressions
-    """)
+    """).row(0, named=True)
 
 
 def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from perflake.ui.queries import MOST_ROWS
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.catalog.relations.tables import PIECES
-from perflake.warehouse.releases.manifests import newest_number
-from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+from perflake.warehouse.snapshot import Snapshot
 
 _WORST_FIRST = "list_position(['error', 'warning', 'info'], severity)"
 
@@ -46,9 +46,7 @@ def neighbours(
     snapshot: Snapshot, dataset_id: str, file_id: str, source_row: int
 ) -> tuple[Table, pl.DataFrame] | None:
     """Every row of a flagged row's series, repeats too, since they may be what disagrees."""
-    table = Table(
-        snapshot, snapshot.contents[PIECES].filter(dataset_id=dataset_id, file_id=file_id)
-    )
+    table = Table(snapshot, snapshot[PIECES].filter(dataset_id=dataset_id, file_id=file_id))
     if not table.axis or not (row := table.row({"source_row": source_row})):
         return None
     series = {name: row[name] for name in (*table.line_columns, *table.shape_columns)}
@@ -82,7 +80,7 @@ def expectations(snapshot: Snapshot) -> pl.DataFrame:
         order by success, logged_at desc, expectation
         limit {MOST_ROWS}
         """,
-        is_newest=snapshot.release.number == newest_number(snapshot.lake),
+        is_newest=snapshot.is_newest(),
     )
 
 

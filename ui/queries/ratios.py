@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+from perflake.ui.queries import MOST_ROWS
+from perflake.warehouse.snapshot import Snapshot
 
 
 def regressions(snapshot: Snapshot) -> pl.DataFrame:

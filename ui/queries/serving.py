@@ -17,8 +17,7 @@ def points(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def options(snapshot: Snapshot, key: str, basis: str, limits: serving.Limits) -> pl.DataFrame:
-    with snapshot.connection() as connection:
-        return serving.best(connection, limits, key).filter(basis=basis)
+    return serving.best(snapshot, limits, key).filter(basis=basis)
 
 
 def apart(snapshot: Snapshot) -> pl.DataFrame:

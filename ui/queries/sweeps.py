@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse.analysis.remeasure import SUSPECT_CHECKS
 from perflake.warehouse.catalog.ops import OPS
-from perflake.warehouse.snapshot import MOST_ROWS, Snapshot
+from perflake.warehouse.snapshot import Snapshot
 
 _SHAPE_AS_TEXT = """replace(replace(regexp_replace(shape, '[{}"]', '', 'g'), ': ', '='), ',', '')"""
 

@@ -129,7 +129,7 @@ snapshot, answer = release.current(), text.answer_box()
 if not (held := kernels.targets_of(snapshot)):
     text.empty(answer, "This release has no kernel tables to compare. Ingest some, or run a sweep.")
 op, base, to = pick()
-comparison = compare(snapshot.lake, snapshot.contents, op, base, to)
+comparison = compare(snapshot, op, base, to)
 if base == to:
     answer.text("Choose two different targets or dtypes.")
 elif not comparison.verdicts:

@@ -65,7 +65,7 @@ with places.pop(0):
         "Target", "target", held[op], kernels.usual_target(held[op]), shown=names.target
     )
 with st.spinner("Fitting this table's model. It takes up to a minute, and only once."):
-    estimator = snapshot.estimator(op, target)
+    estimator = release.estimator(op, target)
     model = estimator.model
 if estimator.timings.is_empty():
     text.empty(answer, "Every timing of this table is flagged as an error.", f"perflake sweep {op}")

@@ -29,7 +29,7 @@ NOTHING = "nothing"
 
 
 def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
-    held = pricing.offered(snapshot.contents)
+    held = pricing.offered(snapshot)
     newest = list(dict.fromkeys(Target(one.hardware, one.framework, None) for one in held))
     usual = kernels.usual_target(newest)
     places = [*st.columns(3), *st.columns(6)]
@@ -55,7 +55,7 @@ def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
             load[key] = max(1, filters.size(label, key, default_size))
     with places[7]:
         precision = filters.choice("Precision", "precision", PRECISIONS)
-    model = architecture.in_lake(snapshot.contents, name)
+    model = architecture.in_lake(snapshot, name)
     return Deployment(model, precision=precision, **load), [
         t for t in (on, vs) if isinstance(t, Target)
     ]
@@ -108,7 +108,7 @@ def waterfall(sides: list[Breakdown], changes: pl.DataFrame, phase: str) -> Any:
 def show_breakdown(models: list[str], answer: DeltaGenerator) -> None:
     deployment, targets = ask(models)
     with st.spinner("Fitting this target's tables. It takes up to a minute, and only once."):
-        sides = [Breakdown(snapshot.pricer(target), deployment) for target in targets]
+        sides = [Breakdown(release.pricer(target), deployment) for target in targets]
         found, *others = [side.summary() for side in sides]
     largest = max(
         (row for row in found["ops"] if row["phase"] == "decode"), key=lambda row: row["share"]
@@ -171,7 +171,7 @@ def against_measured(runs: pl.DataFrame, figure: str) -> Any:
 
 
 snapshot, answer = release.current(), text.answer_box()
-if not (covered := explanations.models(snapshot)) or not pricing.offered(snapshot.contents):
+if not (covered := explanations.models(snapshot)) or not pricing.offered(snapshot):
     text.empty(
         answer,
         "This release lacks model configurations or kernel tables. The public corpus has both.",

@@ -9,7 +9,6 @@ import streamlit as st
 from perflake.ui.components import filters, release, tables, text
 from perflake.ui.queries import overview
 from perflake.warehouse.analysis import diff
-from perflake.warehouse.releases import manifests
 
 LOOK = """
     graph [rankdir=LR, nodesep=0.12, ranksep=0.7]
@@ -36,8 +35,8 @@ with first:
     earlier = filters.choice(
         "From", "from", others, max(n for n in others if n < later), shown=label, remember=False
     )
-before, after = (manifests.load(snapshot.lake, number) for number in (earlier, later))
-changes = diff.diff(snapshot.lake, before, after)
+before, after = snapshot.of_release(earlier), snapshot.of_release(later)
+changes = diff.diff(before, after)
 
 counts = Counter(change["change"] for change in changes)
 what = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "none changed"
@@ -61,7 +60,7 @@ if changes:
     chosen = tables.show(rows, "changes", columns, selectable=True)
     if chosen and chosen["kind"] == "dataset":
         st.header("Its changed shapes")
-        if (shapes := diff.diff_dataset(snapshot.lake, before, after, chosen["id"])).height:
+        if (shapes := diff.diff_dataset(before, after, chosen["id"])).height:
             tables.show(shapes, "changed_shapes")
         else:
             text.note("No latency changed.")

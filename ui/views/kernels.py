@@ -83,7 +83,8 @@ def roofline(table: Table, axis: str, line: dict[str, Any]) -> Any:
     rows, hardware = charts.with_flags_as_text(table.roofline(line)), table.target.hardware
     if rows.is_empty() or not table.op.cost:
         return None
-    device = {} if table.op.cost.over_link else snapshot.devices.get(hardware, {})
+    known = None if table.op.cost.over_link else snapshot.catalog.devices.get(hardware)
+    device = known.model_dump() if known else {}
     used = {line.get(name) for name in table.op.cost.computes_in}
     peaks = {d.peak: device.get(f"{d.peak}_tflops") for d in DTYPES if d.name in used}
     bandwidth, low, high = (

@@ -6,7 +6,6 @@ import streamlit as st
 
 from perflake.ui.components import charts, release, tables, text
 from perflake.ui.queries import overview
-from perflake.warehouse import settings
 from perflake.warehouse.words import counted
 
 MOST_DEVICES = 12
@@ -41,7 +40,7 @@ def coverage_map(cells: pl.DataFrame, kind: str) -> None:
 
 snapshot, answer = release.current(), text.answer_box()
 held = overview.totals(snapshot)
-sources = overview.sources(snapshot, settings.load(snapshot.lake).sources)
+sources = overview.sources(snapshot, snapshot.settings().sources)
 ailing = sources.filter(~pl.col("is_healthy")).height
 if not snapshot.release.number and not ailing:
     text.empty(answer, "The lake is empty. Load the bundled sources, or name files of your own.")

@@ -12,9 +12,9 @@ LIMITS = guarded.Limits()
 
 
 @st.cache_data(max_entries=4, ttl=60, show_spinner="Running…")
-def run(root: str, number: int, query: str) -> guarded.Result:
+def run(stamp: str, query: str) -> guarded.Result:
     """Kept for a moment, so that ticking a row does not run the query again."""
-    return guarded.run(snapshot.lake, number, query, LIMITS)
+    return guarded.run(snapshot, query, LIMITS)
 
 
 def take_example() -> None:
@@ -52,7 +52,7 @@ with browser:
     text.note(columns["about"][0])
 
 try:
-    rows, has_more = run(str(snapshot.lake.root), snapshot.release.number, query)
+    rows, has_more = run(snapshot.stamp(), query)
 except PerflakeError as error:
     answer.text("The query did not run.")
     text.problem(str(error))

@@ -9,7 +9,6 @@ import streamlit as st
 
 from perflake.ui.components import filters, names, release, tables, text
 from perflake.ui.queries import sweeps
-from perflake.warehouse import settings
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.words import counted
 
@@ -63,7 +62,7 @@ def show_doubts(doubts: pl.DataFrame) -> None:
 
 
 snapshot, answer = release.current(), text.answer_box()
-configured = settings.load(snapshot.lake)
+configured = snapshot.settings()
 status, doubts = sweeps.status(snapshot), sweeps.doubts(snapshot)
 
 last = "No sweep has run yet."

@@ -17,8 +17,7 @@ from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.timing import method_for
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted
 
 Row = dict[str, Any]
@@ -138,10 +137,10 @@ def _method_warning(base: str, to: str) -> str | None:
 
 
 def compare(
-    lake: Lake, contents: Contents, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
+    snapshot: Snapshot, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
 ) -> Comparison:
-    pieces = [targets.pieces_of(contents, op_name, side.target) for side in (base, to)]
-    scans = [targets.without_errors(targets.rows_of(lake, p), contents, p) for p in pieces]
+    pieces = [targets.pieces_of(snapshot, op_name, side.target) for side in (base, to)]
+    scans = [targets.without_errors(snapshot.kernel_rows(p), snapshot, p) for p in pieces]
     # Until a release unifies them, two parts may disagree on the columns that are not declared.
     blank = pl.concat((scan.clear() for scan in scans), how="diagonal_relaxed")
     scans = [pl.concat([blank, scan], how="diagonal_relaxed") for scan in scans]
@@ -152,7 +151,7 @@ def compare(
     shape = [name for name in key if name not in (*kernel, *op.dtype_columns)]
 
     first, second = (
-        _measure(contents, op, side, its_pieces, scan, key)
+        _measure(snapshot, op, side, its_pieces, scan, key)
         for side, its_pieces, scan in zip((base, to), pieces, scans, strict=True)
     )
     # One name on each side is one operation, if both are the op's own: upstream has renamed some.
@@ -170,7 +169,7 @@ def compare(
 
 
 def _measure(
-    contents: Contents, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
+    snapshot: Snapshot, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
 ) -> _Measured:
     dtypes: dict[str, str | None] = {}
     if side.dtype:
@@ -179,7 +178,7 @@ def _measure(
             raise UsageError(
                 f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
             )
-        names = (targets.names_of(contents).canonical("dtype", word) for word in cycle(words))
+        names = (snapshot.catalog.canonical("dtype", word) for word in cycle(words))
         dtypes = dict(zip(op.dtype_columns, names, strict=False))
     medians = (
         rows.filter(pl.col("latency_ms") > 0, **dtypes)

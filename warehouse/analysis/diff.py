@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from perflake.warehouse.analysis import targets
 from perflake.warehouse.catalog.kernel_columns import WHEN_ABSENT
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import op_of
@@ -14,10 +13,7 @@ from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, PIECES
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases.contents import stored
-from perflake.warehouse.releases.manifests import Release
-from perflake.warehouse.storage import parts
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted
 
 COLUMNS = (
@@ -49,11 +45,14 @@ class _State:
     note: str | None = None
 
 
-def diff(lake: Lake, before: Release, after: Release) -> list[Row]:
+def diff(before: Snapshot, after: Snapshot) -> list[Row]:
     changes = []
     for states, table in ((_datasets, PIECES), (_serving_files, RUNS)):
-        if any(before.tables.get(t.name) != after.tables.get(t.name) for t in (table, FILES)):
-            old, new = (dict(states(lake, release)) for release in (before, after))
+        if any(
+            before.release.tables.get(t.name) != after.release.tables.get(t.name)
+            for t in (table, FILES)
+        ):
+            old, new = (dict(states(snapshot)) for snapshot in (before, after))
             for key in old.keys() | new.keys():
                 if found := _change(old.get(key), new.get(key)):
                     changes.append(_row(*found, old.get(key), new.get(key)))
@@ -85,10 +84,10 @@ def _row(change: str, note: str | None, old: _State | None, new: _State | None) 
     return dict.fromkeys(COLUMNS) | about | sizes | {"change": change, "note": note}
 
 
-def _datasets(lake: Lake, release: Release) -> Iterator[tuple[object, _State]]:
-    files = stored(lake, release, FILES).select("file_id", "name", "withdrawn_in")
+def _datasets(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
+    files = snapshot[FILES].select("file_id", "name", "withdrawn_in")
     groups: dict[str, list[Row]] = {}
-    for piece in stored(lake, release, PIECES).join(files, on="file_id").sort("name").to_dicts():
+    for piece in snapshot[PIECES].join(files, on="file_id").sort("name").to_dicts():
         groups.setdefault(piece["dataset_id"], []).append(piece)
     for dataset_id, pieces in groups.items():
         first = pieces[0]
@@ -110,15 +109,12 @@ def _datasets(lake: Lake, release: Release) -> Iterator[tuple[object, _State]]:
         )
 
 
-def _serving_files(lake: Lake, release: Release) -> Iterator[tuple[object, _State]]:
-    table = release.tables.get(RUNS.name)
-
-    def by_file(names: dict[str, int]) -> dict[str, list[str]]:
-        runs = RUNS.conform(parts.read(lake, RUNS.name, names))
-        return dict(runs.group_by("file_id").agg("fingerprint").rows())
-
-    live, retracted = (by_file(table.parts), by_file(table.held)) if table else ({}, {})
-    for file in stored(lake, release, FILES).iter_rows(named=True):
+def _serving_files(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
+    live, retracted = (
+        dict(runs.group_by("file_id").agg("fingerprint").rows())
+        for runs in (snapshot[RUNS], snapshot.held_back(RUNS))
+    )
+    for file in snapshot[FILES].iter_rows(named=True):
         if (file_id := file["file_id"]) in live or file_id in retracted:
             yield (
                 (file["source"], file["name"]),
@@ -137,15 +133,15 @@ def _serving_files(lake: Lake, release: Release) -> Iterator[tuple[object, _Stat
             )
 
 
-def diff_dataset(lake: Lake, before: Release, after: Release, dataset_id: str) -> pl.DataFrame:
+def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataFrame:
     """The shapes of one dataset whose median latency or number of repeats changed."""
-    sides = [stored(lake, r, PIECES).filter(dataset_id=dataset_id) for r in (before, after)]
+    sides = [snapshot[PIECES].filter(dataset_id=dataset_id) for snapshot in (before, after)]
     if not any(pieces.height for pieces in sides):
         raise PerflakeError(
             f"Neither release has a dataset {dataset_id!r}. It is the id that diff prints."
         )
     labelled = [
-        targets.rows_of(lake, pieces.unique("fingerprint"))
+        after.kernel_rows(pieces.unique("fingerprint"))
         .with_columns(later=pl.lit(later))
         .filter(~is_among("file_id", pieces.filter(status="retracted")["file_id"]))
         for pieces, later in zip(sides, (False, True), strict=True)

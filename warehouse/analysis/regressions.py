@@ -11,30 +11,24 @@ from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.compare import Side, compare
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.relations.tables import COMPARISONS, REGRESSIONS
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.catalog.relations.tables import COMPARISONS
+from perflake.warehouse.snapshot import Snapshot
 
 
-def refreshed(lake: Lake, contents: Contents) -> Contents:
-    """`contents` must be settled. Only pairs whose rows have changed are compared again."""
-    known = contents[COMPARISONS].partition_by("inputs", as_dict=True)
-    frames = [COMPARISONS.frame()]
-    for op, base, to, inputs in _successive(contents):
-        frames.append(
-            known[inputs,]
-            if (inputs,) in known
-            else _compared(lake, contents, op, base, to, inputs)
-        )
-    rows = pl.concat(frames)
-    slower = rows.filter(verdict="slower")
-    return contents.replace(COMPARISONS, rows).replace(REGRESSIONS, slower)
+def comparisons(snapshot: Snapshot) -> pl.DataFrame:
+    """The rows of kernels.comparisons. Those that the snapshot has are kept where they hold."""
+    known = snapshot[COMPARISONS].partition_by("inputs", as_dict=True)
+    frames = (
+        known[inputs,] if (inputs,) in known else _compared(snapshot, op, base, to, inputs)
+        for op, base, to, inputs in _successive(snapshot)
+    )
+    return pl.concat([COMPARISONS.frame(), *frames])
 
 
-def _successive(contents: Contents) -> Iterator[tuple[str, Target, Target, str]]:
+def _successive(snapshot: Snapshot) -> Iterator[tuple[str, Target, Target, str]]:
     """Each op's neighbouring versions, with a hash of all that their comparison depends on."""
 
-    pieces = targets.speaking(contents).sort("fingerprint")
+    pieces = targets.used_pieces(snapshot).sort("fingerprint")
     states = defaultdict(list)
     for op, *target, fingerprint, errors, method in pieces.select(
         "op", *TARGET, "fingerprint", "error_rows", "timing_method"
@@ -48,10 +42,8 @@ def _successive(contents: Contents) -> Iterator[tuple[str, Target, Target, str]]
             yield op, base, to, ids.digest(states[op, base], states[op, to])
 
 
-def _compared(
-    lake: Lake, contents: Contents, op: str, base: Target, to: Target, inputs: str
-) -> pl.DataFrame:
-    comparison = compare(lake, contents, op, Side(base), Side(to))
+def _compared(snapshot: Snapshot, op: str, base: Target, to: Target, inputs: str) -> pl.DataFrame:
+    comparison = compare(snapshot, op, Side(base), Side(to))
     pair = vars(to) | {"op": op, "base_version": base.framework_version, "inputs": inputs}
     # Two versions with no shape in common get a row too, which says so.
     nothing = [{"shapes": 0, "verdict": "unclear", "warning": "No shape has a partner."}]

@@ -7,12 +7,11 @@ from typing import Any
 import polars as pl
 
 from perflake.warehouse import ids
-from perflake.warehouse.analysis import grid, targets
+from perflake.warehouse.analysis import grid
 from perflake.warehouse.catalog.op import TARGET, Op
 from perflake.warehouse.catalog.relations.tables import FINDINGS
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 # The findings that a new measurement can speak to.
 SUSPECT_CHECKS = (
@@ -46,20 +45,20 @@ def _doubt(op: Op, check: str, role: str, flagged: dict[str, Any], row: dict[str
 
 
 def _with_findings(
-    lake: Lake, contents: Contents, op: Op, pieces: pl.DataFrame, checks: tuple[str, ...]
+    snapshot: Snapshot, op: Op, pieces: pl.DataFrame, checks: tuple[str, ...]
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """The rows of each piece that has such findings, sorted into series, and those findings."""
-    findings = contents[FINDINGS].filter(is_among("check", checks))
+    findings = snapshot[FINDINGS].filter(is_among("check", checks))
     for piece in pieces.sort("dataset_id", "file_id").iter_slices(1):
         its = findings.join(piece, on=("file_id", "dataset_id"), how="semi")
         if its.height:
-            rows = targets.rows_of(lake, piece).collect()
+            rows = snapshot.kernel_rows(piece).collect()
             series = ids.row_hashes(rows, grid.series_columns(op, op.key_of(rows.schema)))
             yield rows.with_columns(series=series, x=op.axis).sort("series", "x", "source_row"), its
 
 
-def suspects(lake: Lake, contents: Contents, op: Op, pieces: pl.DataFrame) -> Iterator[Doubt]:
-    for rows, findings in _with_findings(lake, contents, op, pieces, SUSPECT_CHECKS):
+def suspects(snapshot: Snapshot, op: Op, pieces: pl.DataFrame) -> Iterator[Doubt]:
+    for rows, findings in _with_findings(snapshot, op, pieces, SUSPECT_CHECKS):
         shapes = rows.with_columns(pl.col("latency_ms").median().over("series", "x"))
         shapes = shapes.unique(("series", "x"), keep="first", maintain_order=True).with_row_index(
             "at"
@@ -76,8 +75,8 @@ def suspects(lake: Lake, contents: Contents, op: Op, pieces: pl.DataFrame) -> It
                     yield _doubt(op, row["check"], "neighbour", row, near)
 
 
-def gaps(lake: Lake, contents: Contents, op: Op, pieces: pl.DataFrame) -> Iterator[Doubt]:
-    for rows, _ in _with_findings(lake, contents, op, pieces, ("grid_hole",)):
+def gaps(snapshot: Snapshot, op: Op, pieces: pl.DataFrame) -> Iterator[Doubt]:
+    for rows, _ in _with_findings(snapshot, op, pieces, ("grid_hole",)):
         shapes = rows.unique(("series", "x"), maintain_order=True).with_columns(grid=0)
         for row in grid.holes(shapes).sort("series", "missing").to_dicts():
             missing = row | {op.axis or "": row["missing"], "latency_ms": None, "source_row": None}

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
-from duckdb import DuckDBPyConnection
 
 from perflake.warehouse.catalog.relations.serving_views import BASES, figure_column
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.snapshot import Snapshot
 
 _SET_UP = (
     *("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation"),
@@ -27,19 +27,22 @@ class Limits:
     """By canonical hardware, over those of the release."""
 
 
-def best(connection: DuckDBPyConnection, limits: Limits, key: str | None = None) -> pl.DataFrame:
+def best(snapshot: Snapshot, limits: Limits, key: str | None = None) -> pl.DataFrame:
     """The points that meet the limits, ranked within each comparability key and basis."""
-    ranked: pl.DataFrame = connection.sql(
+    return snapshot.frame(
         """
-        from serving.best_at(?::double, ?::double, ?::double, map(?::text[], ?::double[]))
-        where comparability_key = coalesce(?, comparability_key)
+        from serving.best_at(
+            $ttft::double, $speed::double, $load::double, map($hardware::text[], $usd::double[])
+        )
+        where comparability_key = coalesce($key, comparability_key)
         """,
-        params=[
-            *(limits.max_ttft_ms, limits.min_user_speed, limits.load),
-            *(list(limits.prices), list(limits.prices.values()), key),
-        ],
-    ).pl()
-    return ranked
+        ttft=limits.max_ttft_ms,
+        speed=limits.min_user_speed,
+        load=limits.load,
+        hardware=list(limits.prices),
+        usd=list(limits.prices.values()),
+        key=key,
+    )
 
 
 def usual_basis(points: pl.DataFrame) -> str:
@@ -49,9 +52,9 @@ def usual_basis(points: pl.DataFrame) -> str:
     return max(BASES, key=lambda basis: (rankable.count(basis), everywhere.count(basis)))
 
 
-def comparable(connection: DuckDBPyConnection, first: str, second: str) -> dict[str, Any]:
+def comparable(snapshot: Snapshot, first: str, second: str) -> dict[str, Any]:
     """Whether two runs may be ranked together, and why, in words."""
-    a, b = (_run(connection, run_id) for run_id in (first, second))
+    a, b = (_run(snapshot, run_id) for run_id in (first, second))
     shared = sorted({*a["figures"]} & {*b["figures"]})
     reasons = [
         f"Run {run['run_id']} compares with no other: {run['not_comparable']}."
@@ -90,9 +93,9 @@ def _shown(value: Any) -> str:
     return "not stated" if value is None else str(value)
 
 
-def _run(connection: DuckDBPyConnection, run_id: str) -> dict[str, Any]:
+def _run(snapshot: Snapshot, run_id: str) -> dict[str, Any]:
     def rows(query: str) -> pl.DataFrame:
-        return pl.DataFrame(connection.sql(f"{query} run_id = ?", params=[run_id]).pl())
+        return snapshot.frame(f"{query} run_id = $run_id", run_id=run_id)
 
     if (run := rows("from serving.runs where")).is_empty():
         raise PerflakeError(f"There is no run {run_id!r}. serving.runs has them under run_id.")

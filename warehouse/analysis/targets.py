@@ -6,14 +6,11 @@ from typing import Any
 import polars as pl
 from packaging.version import InvalidVersion, Version
 
-from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.relations.tables import ALIASES, COUNTS, FINDINGS, PIECES
+from perflake.warehouse.catalog.relations.tables import COUNTS, FINDINGS, PIECES
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage import parts
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 NAMED = pl.concat_str(TARGET, separator="/", ignore_nulls=True)
 """A row's target, as text."""
@@ -42,18 +39,13 @@ class Target:
         return f"{name}@{self.timing_method}" if self.timing_method else name
 
 
-def names_of(contents: Contents) -> Catalog:
-    """The aliases that were in force in a release."""
-    return Catalog({}, {(kind, alias): name for kind, alias, name in contents[ALIASES].rows()})
-
-
-def parse(contents: Contents, written: str) -> Target:
+def parse(snapshot: Snapshot, written: str) -> Target:
     """As written, under canonical names. The release need not hold it."""
     name, _, method = written.partition("@")
     hardware, framework, version = (*name.split("/", 2), None, None)[:3]
     if not (hardware and framework):
         raise UsageError(f"{written!r} is no target. Write hardware/framework[/version].")
-    canonical = names_of(contents).canonical
+    canonical = snapshot.catalog.canonical
     return Target(
         canonical("hardware", hardware) or "",
         canonical("framework", framework) or "",
@@ -62,9 +54,9 @@ def parse(contents: Contents, written: str) -> Target:
     )
 
 
-def resolve(contents: Contents, op: str, written: str) -> Target:
+def resolve(snapshot: Snapshot, op: str, written: str) -> Target:
     """Without a version, the newest that has the op."""
-    wanted, pieces = parse(contents, written), contents[PIECES].filter(COUNTS)
+    wanted, pieces = parse(snapshot, written), snapshot[PIECES].filter(COUNTS)
     if op not in pieces["op"]:
         held = ", ".join(sorted({*pieces["op"]})) or "none"
         raise PerflakeError(f"The release has no {op} table. The ops that it has: {held}.")
@@ -83,18 +75,18 @@ def resolve(contents: Contents, op: str, written: str) -> Target:
     return max(found, key=lambda target: version_order(target.framework_version))
 
 
-def speaking(contents: Contents) -> pl.DataFrame:
-    """The pieces that analyses use. A withdrawn one speaks only where no current one does."""
+def used_pieces(snapshot: Snapshot) -> pl.DataFrame:
+    """The pieces that analyses use. A withdrawn one is used only where there is no current one."""
     is_current = pl.col("status") == "current"
     return (
-        contents[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
+        snapshot[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
     )
 
 
-def pieces_of(contents: Contents, op: str, target: Target) -> pl.DataFrame:
+def pieces_of(snapshot: Snapshot, op: str, target: Target) -> pl.DataFrame:
     """Several datasets are pooled as repeats, unless they state different timing methods."""
     its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
-    pieces, method = speaking(contents).filter(*its, op=op), pl.col("timing_method")
+    pieces, method = used_pieces(snapshot).filter(*its, op=op), pl.col("timing_method")
     if target.timing_method:
         return pieces.filter(method == target.timing_method)
     is_cold = method.str.ends_with("_cold_cache").fill_null(False)
@@ -103,21 +95,8 @@ def pieces_of(contents: Contents, op: str, target: Target) -> pl.DataFrame:
     return pieces.filter(method.is_null() | (method == usual.first()))
 
 
-def rows_of(lake: Lake, pieces: pl.DataFrame) -> pl.LazyFrame:
-    """The kernel rows of some pieces of one op. No other part is opened."""
-    scans = [
-        pl.scan_parquet(
-            parts.existing(lake, f"kernels.{op}", part), glob=False, hive_partitioning=False
-        ).filter(file_id=file_id, dataset_id=dataset_id)
-        for op, part, file_id, dataset_id in pieces.select(
-            "op", "part", "file_id", "dataset_id"
-        ).rows()
-    ]
-    return pl.concat(scans, how="diagonal_relaxed")
-
-
-def without_errors(rows: pl.LazyFrame, contents: Contents, pieces: pl.DataFrame) -> pl.LazyFrame:
+def without_errors(rows: pl.LazyFrame, snapshot: Snapshot, pieces: pl.DataFrame) -> pl.LazyFrame:
     if not pieces["error_rows"].sum():
         return rows
-    errors = contents[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
+    errors = snapshot[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
     return rows.join(errors.lazy(), on=("file_id", "source_row"), how="anti")

@@ -2,12 +2,8 @@
 
 from typing import Any
 
-import duckdb
-
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.storage import raw
-from perflake.warehouse.storage.content import open_content
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 _FILE = """
     select file_id, name, source, origin, licence, credit, sha256, supplied, supplied_by, status,
@@ -29,33 +25,33 @@ _LAST_ROW = "select max(last_row) from serving.runs where file_id = $file and so
 _MOST_LINES = 80
 
 
-def trace(lake: Lake, connection: duckdb.DuckDBPyConnection, file: str, row: int) -> dict[str, Any]:
+def trace(snapshot: Snapshot, file: str, row: int) -> dict[str, Any]:
     """`file` is a file_id, or a name that only one file has."""
-    about = _find(connection, file)
-    problems = connection.execute(_PROBLEMS, {"file": about["file_id"], "row": row}).fetchall()
-    [(last,)] = connection.execute(_LAST_ROW, {"file": about["file_id"], "row": row}).fetchall()
-    content = open_content(raw.read(lake, about["sha256"]))
+    about = _find(snapshot, file)
+    content = snapshot.raw_content(about["sha256"])
     if not 1 <= row <= content.height:
         raise PerflakeError(f"{about['name']} has rows 1 to {content.height}, so no row {row}.")
+    problems, last = (
+        snapshot.frame(query, file=about["file_id"], row=row).to_series()
+        for query in (_PROBLEMS, _LAST_ROW)
+    )
     return {
         "line": content.rows([row])[0],
-        "continued": content.rows(range(row + 1, min(last or row, row + _MOST_LINES) + 1)),
+        "continued": content.rows(range(row + 1, min(last.item() or row, row + _MOST_LINES) + 1)),
         "source_row": row,
-        "problems": [words for (words,) in problems],
+        "problems": problems.to_list(),
         **about,
-        "stored_at": str(raw.path_of(lake, about["sha256"])),
+        "stored_at": str(snapshot.raw_path(about["sha256"])),
     }
 
 
-def _find(connection: duckdb.DuckDBPyConnection, file: str) -> dict[str, Any]:
-    rows = connection.execute(_FILE, {"file": file}).fetchall()
-    if not rows:
+def _find(snapshot: Snapshot, file: str) -> dict[str, Any]:
+    files = snapshot.frame(_FILE, file=file)
+    if files.is_empty():
         raise PerflakeError(
             f"This release has no file {file!r}; lineage.files lists those it has. For a file that "
             "has since been replaced, name its release with --at."
         )
-    if len(rows) > 1:
-        raise PerflakeError(
-            f"Several files are named {file!r}: {', '.join(row[0] for row in rows)}."
-        )
-    return {column[0]: value for column, value in zip(connection.description, rows[0], strict=True)}
+    if files.height > 1:
+        raise PerflakeError(f"Several files are named {file!r}: {', '.join(files['file_id'])}.")
+    return files.row(0, named=True)

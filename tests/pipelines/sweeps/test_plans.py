@@ -4,11 +4,12 @@ from perflake.pipelines.sweeps import plans
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.snapshot import Snapshot
 from support import bundled, gemm_csv, ingest, one, write
 
 
 def plan(lake, **spec):
-    return plans.make(lake, settings.load(lake), Spec(**spec))
+    return plans.make(Snapshot.newest(lake), settings.load(lake), Spec(**spec))
 
 
 def test_a_shapes_file_is_read_like_any_table_and_repeats_are_measured_once(lake, tmp_path):

@@ -4,17 +4,18 @@ from perflake.ui.queries import guarded
 from perflake.ui.queries.examples import EXAMPLES
 from perflake.ui.queries.guarded import Limits
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.snapshot import Snapshot
 
 
 @pytest.mark.parametrize("title", EXAMPLES)
 def test_each_example_gives_rows(reference, title):
-    rows, has_more = guarded.run(reference, 1, EXAMPLES[title], Limits())
+    rows, has_more = guarded.run(Snapshot.newest(reference), EXAMPLES[title], Limits())
     assert rows.height and not has_more
 
 
 def test_rows_are_limited_and_any_type_arrives(reference):
     query = "-- a note\nselect range a, range a, [1] b, interval 1 day c, 'copy' from range(99);"
-    rows, has_more = guarded.run(reference, 1, query, Limits(rows=2))
+    rows, has_more = guarded.run(Snapshot.newest(reference), query, Limits(rows=2))
     assert (rows.row(1), rows.height, has_more) == ((1, 1, "[1]", "1 day", "copy"), 2, True)
 
 
@@ -36,7 +37,9 @@ def test_nothing_but_reading_the_lake_is_allowed(reference, tmp_path, query):
     (outside := tmp_path / "secret.csv").write_text("a\nsecret\n")
     before = sorted(reference.root.glob("tables/*"))
     with pytest.raises(PerflakeError, match=r"allowed|Permission|Parser Error"):
-        guarded.run(reference, 1, query.format(lake=reference.root, outside=outside), Limits())
+        guarded.run(
+            Snapshot.newest(reference), query.format(lake=reference.root, outside=outside), Limits()
+        )
     assert sorted(reference.root.glob("tables/*")) == before
 
 
@@ -50,4 +53,4 @@ def test_nothing_but_reading_the_lake_is_allowed(reference, tmp_path, query):
 )
 def test_a_query_past_a_limit_is_stopped(reference, query, limits, words):
     with pytest.raises(PerflakeError, match=words):
-        guarded.run(reference, 1, query, limits)
+        guarded.run(Snapshot.newest(reference), query, limits)

@@ -1,4 +1,3 @@
-from perflake.warehouse.releases import manifests
 from support import configure, gemm_csv, gemm_ms, ingest, one, results_md, write
 
 
@@ -37,7 +36,7 @@ def test_each_kind_of_change_without_reading_a_kernel_row(lake, tmp_path, cli):
         "doubted": ("retracted", 2, 1),
     }
     assert changes(cli, 4, 2) == {"retracted": ("added", 0, 24), "doubted": ("added", 1, 2)}
-    assert changes(cli, 4, manifests.newest_number(lake)) == {}
+    assert changes(cli, 4, 4) == {}
 
 
 def test_one_dataset_shape_by_shape(lake, tmp_path, cli):

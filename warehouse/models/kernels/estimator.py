@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,16 +13,12 @@ from perflake.warehouse import ids
 from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.catalog import roofline
-from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS, WHEN_ABSENT
-from perflake.warehouse.catalog.relations.tables import HARDWARE_CATALOG
 from perflake.warehouse.errors import UsageError
 from perflake.warehouse.models.kernels import queries
 from perflake.warehouse.models.kernels.model import FEWEST_SHAPES, Model, Parameters
 from perflake.warehouse.models.kernels.recipes import RECIPES, Recipe
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage import atomic
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 RESULT = pl.Schema(
     {
@@ -44,37 +39,31 @@ def recipe_of(op: str) -> Recipe:
     return RECIPES[op]
 
 
-def devices_of(contents: Contents) -> dict[str, Device]:
-    return {row.pop("hardware"): Device(**row) for row in contents[HARDWARE_CATALOG].to_dicts()}
-
-
 @dataclass
 class Estimator:
-    lake: Lake
-    contents: Contents
+    snapshot: Snapshot
     recipe: Recipe
     target: Target
 
     @classmethod
-    def of(cls, lake: Lake, contents: Contents, op: str, target: str | Target) -> "Estimator":
+    def of(cls, snapshot: Snapshot, op: str, target: str | Target) -> "Estimator":
         recipe = recipe_of(op)
         return cls(
-            lake,
-            contents,
+            snapshot,
             recipe,
-            target if isinstance(target, Target) else targets.resolve(contents, op, target),
+            target if isinstance(target, Target) else targets.resolve(snapshot, op, target),
         )
 
     @cached_property
     def pieces(self) -> pl.DataFrame:
-        return targets.pieces_of(self.contents, self.recipe.op.name, self.target)
+        return targets.pieces_of(self.snapshot, self.recipe.op.name, self.target)
 
     @cached_property
     def timings(self) -> pl.DataFrame:
         """Each shape's median, by its fastest kernel, with the source of its middle row."""
         op, columns, latency = self.recipe.op, self.recipe.columns, pl.col("latency_ms")
         rows = targets.without_errors(
-            targets.rows_of(self.lake, self.pieces), self.contents, self.pieces
+            self.snapshot.kernel_rows(self.pieces), self.snapshot, self.pieces
         )
         names = rows.collect_schema().names()
         kernel = [name for name in names if name in IMPLEMENTATION_COLUMNS]
@@ -116,21 +105,19 @@ class Estimator:
         """From the cache, where it is plain JSON. None if there are too few timings."""
         if self._learnable.height < FEWEST_SHAPES:
             return None
-        path = self.lake.cache / "models" / f"{self.key}.json"
-        with suppress(OSError, ValueError, TypeError):
-            checksum, _, body = path.read_bytes().partition(b"\n")
-            if checksum.decode() == hashlib.sha256(body).hexdigest():
-                return Model(self.recipe, self._learnable, Parameters(**json.loads(body)))
+        name = f"models/{self.key}.json"
+        checksum, _, body = self.snapshot.read_cache(name).partition(b"\n")
+        if checksum == _checksum(body):
+            return Model(self.recipe, self._learnable, Parameters(**json.loads(body)))
         model = Model.fit(self.recipe, self._learnable)
         body = json.dumps(asdict(model.parameters)).encode()
-        with suppress(OSError):  # the lake may be read-only
-            atomic.write(path, hashlib.sha256(body).hexdigest().encode() + b"\n" + body)
+        self.snapshot.write_cache(name, _checksum(body) + b"\n" + body)
         return model
 
     def estimate(self, shapes: pl.DataFrame) -> pl.DataFrame:
         """A row for each shape, in order: its columns, and those of RESULT."""
         columns, groups = self.recipe.columns, self.recipe.groups
-        asked = queries.prepared(shapes, self.recipe, self.timings, targets.names_of(self.contents))
+        asked = queries.prepared(shapes, self.recipe, self.timings, self.snapshot.catalog)
         asked = asked.with_row_index("place")
         valid = asked.filter(pl.col("reason").is_null()).drop("reason")
         measured = valid.join(self.timings, on=columns).with_columns(
@@ -190,7 +177,7 @@ class Estimator:
         on_device = shapes.with_columns(hardware=pl.lit(self.target.hardware))
         if "op_name" not in shapes.columns:  # which the cost of a collective asks for
             on_device = on_device.with_columns(op_name=pl.lit("all_reduce"))
-        floor = roofline.floor_ms(on_device, cost, devices_of(self.contents))
+        floor = roofline.floor_ms(on_device, cost, self.snapshot.catalog.devices)
         lift = (floor / found["latency_ms"]).clip(lower_bound=1)
         nearest = self._descriptions.gather(found["nearest"].explode()).reshape((found.height, -1))
         return shapes.with_columns(
@@ -204,6 +191,10 @@ class Estimator:
 
 def _listed(columns: Iterable[str]) -> pl.Expr:
     return pl.concat_str((pl.format(f"{name}={{}}", name) for name in columns), separator=" ")
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
 
 
 @cache

@@ -9,9 +9,8 @@ import polars as pl
 
 from perflake.warehouse.catalog.models import family
 from perflake.warehouse.catalog.relations.tables import MODEL_CONFIGS
-from perflake.warehouse.errors import BadFile, PerflakeError
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.content import decode
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.snapshot import Snapshot
 
 DENSE = ("LlamaForCausalLM", "MistralForCausalLM", "Qwen2ForCausalLM", "Qwen3ForCausalLM")
 MOE = ("Qwen3MoeForCausalLM", "MixtralForCausalLM", "GptOssForCausalLM")
@@ -84,15 +83,15 @@ class Architecture:
         )
 
 
-def configs(contents: Contents) -> dict[str, str]:
+def configs(snapshot: Snapshot) -> dict[str, str]:
     """The lake's configurations as JSON, by model."""
-    rows = contents[MODEL_CONFIGS].filter(pl.col("model").is_not_null(), kind="config")
+    rows = snapshot[MODEL_CONFIGS].filter(pl.col("model").is_not_null(), kind="config")
     return dict(rows.select("model", "config").sort("model", "config").rows())
 
 
-def in_lake(contents: Contents, model: str) -> Architecture:
+def in_lake(snapshot: Snapshot, model: str) -> Architecture:
     """By its ID, or else by its family: a quantised or tuned copy has the same sizes."""
-    held = configs(contents)
+    held = configs(snapshot)
     alike = [model] if model in held else [name for name in held if family(name) == family(model)]
     if not alike:
         raise Refused(
@@ -103,13 +102,13 @@ def in_lake(contents: Contents, model: str) -> Architecture:
     return Architecture.of(name, json.loads(held[name]))
 
 
-def find(contents: Contents, model: str) -> Architecture:
+def find(snapshot: Snapshot, model: str) -> Architecture:
     """`model` may also be the path of a config.json, or of its folder."""
     path = Path(model) / "config.json" if Path(model).is_dir() else Path(model)
     if not (path.is_file() or model.endswith(".json")):
-        return in_lake(contents, model)
+        return in_lake(snapshot, model)
     try:
         with path.open("rb") as file:
-            return Architecture.of(model, json.loads(decode(file.read(_LARGEST_CONFIG))))
-    except (OSError, ValueError, BadFile) as error:
+            return Architecture.of(model, json.loads(file.read(_LARGEST_CONFIG)))
+    except (OSError, ValueError) as error:
         raise PerflakeError(f"{path} is no readable config.json: {error}") from None

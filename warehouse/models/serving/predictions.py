@@ -13,8 +13,7 @@ from perflake.warehouse.models.serving import architecture, pricing
 from perflake.warehouse.models.serving.architecture import Refused
 from perflake.warehouse.models.serving.breakdown import Breakdown
 from perflake.warehouse.models.serving.calls import Deployment
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 _NEEDED = (
     "model",
@@ -28,10 +27,10 @@ _NEEDED = (
 _OTHER_PARALLELISM = ("attention_dp_size", "pp_size")
 
 
-def _plain_runs(contents: Contents) -> pl.DataFrame:
+def _plain_runs(snapshot: Snapshot) -> pl.DataFrame:
     """One replica under a closed load, with no speculation or cache: what the model describes."""
     return (
-        contents[RUNS]
+        snapshot[RUNS]
         .drop_nulls(_NEEDED)
         .filter(
             *(
@@ -46,14 +45,14 @@ def _plain_runs(contents: Contents) -> pl.DataFrame:
     )
 
 
-def breakdowns(lake: Lake, contents: Contents) -> Iterator[tuple[dict[str, Any], Breakdown]]:
+def breakdowns(snapshot: Snapshot) -> Iterator[tuple[dict[str, Any], Breakdown]]:
     """On the newest tables of each run's device and framework; few have their own version's."""
-    held = {(target.hardware, target.framework) for target in pricing.offered(contents)}
+    held = {(target.hardware, target.framework) for target in pricing.offered(snapshot)}
     for (hardware, framework), runs in (
-        _plain_runs(contents).sort(_NEEDED).group_by("hardware", "framework", maintain_order=True)
+        _plain_runs(snapshot).sort(_NEEDED).group_by("hardware", "framework", maintain_order=True)
     ):
         if (hardware, framework) in held:
-            pricer = pricing.Pricer(lake, contents, Target(hardware, framework, None))
+            pricer = pricing.Pricer(snapshot, Target(hardware, framework, None))
             found = list(_fitting(pricer, runs))
             pricer.prepare(call for _, one in found for call in one.deployment.calls())
             for run, one in found:
@@ -67,7 +66,7 @@ def _fitting(
 ) -> Iterator[tuple[dict[str, Any], Breakdown]]:
     for (name,), of_model in runs.group_by("model", maintain_order=True):
         try:
-            model = architecture.in_lake(pricer.contents, name)
+            model = architecture.in_lake(pricer.snapshot, name)
         except Refused:
             continue
         for run in of_model.to_dicts():

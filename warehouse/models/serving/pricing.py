@@ -12,11 +12,10 @@ from perflake.warehouse.catalog import roofline
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import OPS
-from perflake.warehouse.models.kernels.estimator import Estimator, devices_of
+from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.serving.architecture import Refused
 from perflake.warehouse.models.serving.calls import Call
-from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
 # For a kernel that no table has: the least that one takes inside a CUDA graph, the same for a
 # collective, and the share of its roofline that a good one reaches.
@@ -37,27 +36,26 @@ class Price:
 
 @dataclass
 class Pricer:
-    lake: Lake
-    contents: Contents
+    snapshot: Snapshot
     target: Target
     """Without a version, each op has its newest."""
     _known: dict[Call, Price | None] = field(default_factory=dict)
     _estimators: dict[str, Estimator] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, lake: Lake, contents: Contents, written: str) -> "Pricer":
-        target, held = targets.parse(contents, written), offered(contents)
+    def on(cls, snapshot: Snapshot, written: str) -> "Pricer":
+        target, held = targets.parse(snapshot, written), offered(snapshot)
         if not any(target in (one, Target(one.hardware, one.framework, None)) for one in held):
             near = [one for one in held if one.hardware == target.hardware] or held
             raise Refused(
                 f"The release has no kernel table for {written}. "
                 f"It has: {', '.join(map(str, near)) or 'none'}."
             )
-        return cls(lake, contents, target)
+        return cls(snapshot, target)
 
     @cached_property
     def device(self) -> Device:
-        device = devices_of(self.contents).get(self.target.hardware)
+        device = self.snapshot.catalog.devices.get(self.target.hardware)
         if not (device and device.bandwidth_gb_s and device.memory_gb):
             raise Refused(
                 f"The memory and bandwidth of {self.target.hardware} are unknown. "
@@ -67,7 +65,7 @@ class Pricer:
 
     def table_of(self, op: str, framework: str) -> Target | None:
         """The target's own version, or failing that the nearest later, or else the newest."""
-        pieces = targets.speaking(self.contents).filter(
+        pieces = targets.used_pieces(self.snapshot).filter(
             op=op, hardware=self.target.hardware, framework=framework
         )
         versions = sorted({*pieces["framework_version"]}, key=targets.version_order)
@@ -110,7 +108,7 @@ class Pricer:
         tables = [(op, self.target.framework), *[("nccl", "nccl")] * (op == "custom_allreduce")]
         for its_op, framework in tables:
             if table := self.table_of(its_op, framework):
-                new = Estimator.of(self.lake, self.contents, its_op, table)
+                new = Estimator.of(self.snapshot, its_op, table)
                 yield partial(self._estimated, op, self._estimators.setdefault(its_op, new))
         yield partial(self._by_roofline, op)
 
@@ -152,7 +150,7 @@ def _shapes(op: str, calls: list[Call], choice: int) -> pl.DataFrame:
     )
 
 
-def offered(contents: Contents) -> list[Target]:
+def offered(snapshot: Snapshot) -> list[Target]:
     """The targets that have a table of some op that a model needs."""
-    pieces = targets.speaking(contents).filter(pl.col("op").is_in(_OPS))
+    pieces = targets.used_pieces(snapshot).filter(pl.col("op").is_in(_OPS))
     return [Target(*row) for row in pieces.select(TARGET).unique().sort(TARGET).rows()]

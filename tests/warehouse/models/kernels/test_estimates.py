@@ -15,8 +15,7 @@ from perflake.warehouse.models.kernels import sparse
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.model import Model
 from perflake.warehouse.models.kernels.recipes import RECIPES
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import Lake
 from support import gemm_csv, gemm_ms, ingest, one, scaled, write
@@ -25,7 +24,7 @@ MS = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 
 
 def estimator(lake, op="gemm", target="h200/vllm"):
-    return Estimator.of(lake, Contents.of(lake, manifests.newest(lake)), op, target)
+    return Estimator.of(Snapshot.newest(lake), op, target)
 
 
 @pytest.fixture(scope="module")

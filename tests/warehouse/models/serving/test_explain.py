@@ -13,6 +13,7 @@ from perflake.warehouse.models.serving.architecture import Architecture
 from perflake.warehouse.models.serving.batching import under_load
 from perflake.warehouse.models.serving.calls import Deployment
 from perflake.warehouse.releases.commit import writing
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
 from support import APP, GEMM_HEADER, ingest, one, rows, write
 
@@ -143,7 +144,9 @@ def test_a_prompt_waits_for_others_only_under_load():
 
 
 def test_the_model_plan_has_exactly_the_model_s_shapes(held):
-    plan = plans.make(held, settings.load(held), Spec(plan="model", model="Llama 3.1 8B"))
+    plan = plans.make(
+        Snapshot.newest(held), settings.load(held), Spec(plan="model", model="Llama 3.1 8B")
+    )
     layer = {(m, *weights) for m in (16, 1024) for weights in WEIGHTS.values()}
     assert {(s["m"], s["n"], s["k"]) for s in plan.shapes} == layer | {
         (m, 128256, 4096) for m in (1, 16)
