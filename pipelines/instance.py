@@ -10,6 +10,11 @@ from perflake.warehouse.storage.lake import Lake
 
 CODE_LOCATION = "perflake.pipelines.definitions"
 
+REPOSITORY_TAG = {".dagster/repository": f"__repository__@{CODE_LOCATION}"}
+"""Every run of that code location has it. With it, a command's run is listed on its job's page."""
+HOST_TAG = "perflake/host"
+"""The machine that a command ran on."""
+
 _SETTINGS = b"""\
 telemetry:
   enabled: false

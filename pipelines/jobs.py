@@ -1,4 +1,4 @@
-"""The jobs, and the schedules that start them."""
+"""The graph of one lake, and the jobs over it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -6,55 +6,80 @@ from typing import Any
 
 import dagster as dg
 
-from perflake.assets import estimates
-from perflake.assets.graph import Run
+from perflake.assets import defs
+from perflake.assets.defs import estimates, run, specs
+from perflake.assets.defs.run import Caller
+from perflake.assets.fetch.request import AD_HOC
+from perflake.assets.release import upkeep
 from perflake.pipelines import notify
-from perflake.warehouse.releases.gc import collect
+from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.settings import Settings
+from perflake.warehouse.storage.lake import Lake
 
 SOURCE_TAG = "perflake/source"
 
 _ESTIMATES = dg.AssetSelection.groups(estimates.GROUP)
 
-
-@dg.failure_hook(required_resource_keys={"ingestion"})
-def notify_failure(context: dg.HookContext) -> None:
-    run = context.resources.ingestion
-    failures = run.report.failures() or [f"{context.op.name} failed: {context.op_exception!r}"]
-    if problem := notify.about_failure(run.settings, failures, context.run_id):
-        run.progress.warn(problem)
-        context.log.warning(problem)
-
-
 ingest = dg.define_asset_job(
-    "ingest",
-    selection=dg.AssetSelection.assets("fetched_files").downstream() - _ESTIMATES,
-    description="Fetch, read, validate and publish. Name the sources under fetched_files.",
-    hooks={notify_failure},
+    run.INGEST_JOB,
+    selection=dg.AssetSelection.assets(specs.source_key(AD_HOC)).downstream() - _ESTIMATES,
+    description="Fetch, stage and publish some sources. Name them under fetched_files.",
 )
-
 
 backtest = dg.define_asset_job(
     "backtest",
     selection=_ESTIMATES,
     description="Test the estimates against what was measured. Only what is new is fitted.",
-    hooks={notify_failure},
+)
+
+materialize_all = dg.define_asset_job(
+    "materialize_all",
+    description="Fetch every enabled source, publish, and test the estimates.",
 )
 
 
-@dg.op
-def collect_garbage(context: dg.OpExecutionContext, ingestion: Run) -> None:
+@dg.op(required_resource_keys=run.RESOURCES)
+def collect_garbage(context: dg.OpExecutionContext) -> None:
     """Merge small parts, end releases past their retention, and delete what none needs."""
-    collected = collect(
-        ingestion.writer, ingestion.settings.retention, dagster_run_id=context.run_id
-    )
+    step = run.step_of(context)
+    with writing(step.lake) as writer:
+        collected = upkeep.collect_garbage(
+            writer, step.settings.retention, dagster_run_id=step.dagster_run_id
+        )
     context.log.info(str(collected))
     context.add_output_metadata(asdict(collected))
 
 
-@dg.job(hooks={notify_failure}, description="Free space, as [retention] in perflake.toml allows.")
+@dg.job(hooks=notify.HOOKS, description="Free space, as [retention] in perflake.toml allows.")
 def gc() -> None:
     collect_garbage()
+
+
+def _execution(config: dict[str, Any]) -> dict[str, Any]:
+    """One process unless the run asks for more, because a process per step costs seconds each."""
+    kind = "multiprocess" if "multiprocess" in config else "in_process"
+    # The release step fails for a bad source after it has published, and what follows may go on.
+    goes_on = {"step_dependency_config": {"require_upstream_step_success": False}}
+    return {kind: goes_on | config.get(kind, config)}
+
+
+def graph(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
+    executor = dg.multi_or_in_process_executor.configured(
+        _execution,
+        name="one_process_or_many",
+        config_schema=dg.Field(
+            dict, default_value={}, description="`multiprocess: {}` gives each step a process."
+        ),
+    )
+    return dg.Definitions(
+        assets=[
+            one.with_hooks(notify.HOOKS) if isinstance(one, dg.AssetsDefinition) else one
+            for one in defs.assets(settings)
+        ],
+        jobs=[ingest, backtest, materialize_all, gc],
+        resources={"lake": lake, "caller": caller or Caller()},
+        executor=executor,
+    )
 
 
 def ingest_config(
@@ -63,33 +88,7 @@ def ingest_config(
     fetch = {"sources": list(sources), "supplied": dict(supplied or {})}
     return {
         "ops": {
-            "fetched_files": {"config": fetch},
-            "candidate_release": {"config": {"force": force}},
+            run.FETCH_OP: {"config": fetch},
+            run.RELEASE_OP: {"config": {"force": force}},
         }
     }
-
-
-def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
-    ingests = [
-        _schedule(
-            f"ingest_{name.replace('-', '_')}",
-            source.schedule,
-            source.enabled,
-            job=ingest,
-            run_config=ingest_config([name]),
-            tags={SOURCE_TAG: name},
-            description=f"Ingest the source {name}.",
-        )
-        for name, source in settings.sources.items()
-        if source.schedule
-    ]
-    cron = settings.retention.schedule
-    nightly = _schedule("backtest_schedule", "0 8 * * *", True, job=backtest)  # after the ingests
-    return [*ingests, nightly, *([_schedule("gc_schedule", cron, True, job=gc)] if cron else [])]
-
-
-def _schedule(name: str, cron: str, enabled: bool, **what: Any) -> dg.ScheduleDefinition:
-    status = dg.DefaultScheduleStatus.RUNNING if enabled else dg.DefaultScheduleStatus.STOPPED
-    return dg.ScheduleDefinition(
-        name=name, cron_schedule=cron, execution_timezone="UTC", default_status=status, **what
-    )

@@ -1,26 +1,36 @@
 """Running a job in this process, with its history where the Dagster UI finds it."""
 
 import shutil
+import socket
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from sqlalchemy.exc import OperationalError
 
-from perflake.assets.fetch.request import is_url, without_secrets
-from perflake.assets.progress import Progress
-from perflake.assets.report import Report
-from perflake.pipelines import jobs, project
-from perflake.pipelines.instance import CODE_LOCATION, home, open_instance
-from perflake.pipelines.resources import Caller
+from perflake.assets.defs.run import Caller
+from perflake.assets.fetch.listing import by_key
+from perflake.assets.fetch.request import is_url, resolve, without_secrets
+from perflake.assets.release.report import Report
+from perflake.assets.step import Progress
+from perflake.pipelines import jobs
+from perflake.pipelines.instance import HOST_TAG, REPOSITORY_TAG, home, open_instance
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.settings import Settings, Supplied
 from perflake.warehouse.storage.lake import Lake
 
-# The code location of workspace.yaml, so that the job's page lists these runs among its own.
-_REPOSITORY_TAG = {".dagster/repository": f"__repository__@{CODE_LOCATION}"}
+HOW_TO_FORCE = "ingest it again with --force"
+
+
+@dataclass(frozen=True)
+class Finished:
+    run_id: str
+    failure: str | None
+    """What a step gave as the reason for failing. An error that nobody foresaw is raised."""
 
 
 def ingest(
@@ -32,29 +42,34 @@ def ingest(
 ) -> Report:
     """Failed sources, refused files and rejections are in the report. Anything worse is raised."""
     settings = settings_file.load(lake)
-    caller = Caller(progress or Progress(), {without_secrets(w): w for w in sources if is_url(w)})
-    # As they would have to be written to run the job again from the UI.
-    words = [
-        without_secrets(word)
-        if is_url(word)
-        else str(Path(word).resolve())
-        if word not in settings.sources and Path(word).exists()
-        else word
-        for word in sources
-    ]
-    return execute(lake, jobs.ingest.name, jobs.ingest_config(words, supplied, force), caller)[0]
+    secret_urls = {without_secrets(word): word for word in sources if is_url(word)}
+    caller = Caller(progress or Progress(), secret_urls, HOW_TO_FORCE)
+    config = jobs.ingest_config([_as_stored(word, settings) for word in sources], supplied, force)
+    keys = by_key(resolve(word, lake, settings, Supplied()) for word in sources)
+    job = jobs.graph(lake, settings, caller).resolve_job_def(jobs.ingest.name)
+    return Report.of(lake, execute(lake, job, config).run_id, keys)
 
 
-def execute(lake: Lake, name: str, config: dict[str, Any], caller: Caller) -> tuple[Report, str]:
-    """The run's report and its id."""
-    for notice in (dg.BetaWarning, dg.PreviewWarning):  # about Dagster's use of its own API
+def _as_stored(word: str, settings: Settings) -> str:
+    """A source as it must be written to run the job again from the UI, and without secrets."""
+    if is_url(word):
+        return without_secrets(word)
+    is_path = word not in settings.sources and Path(word).exists()
+    return str(Path(word).resolve()) if is_path else word
+
+
+def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finished:
+    for notice in (
+        dg.BetaWarning,
+        dg.PreviewWarning,
+    ):  # about Dagster's use of its own API
         warnings.filterwarnings("ignore", category=notice, module=r"dagster\.")
     config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    job = project.build(lake, settings_file.load(lake), caller).resolve_job_def(name)
+    tags = REPOSITORY_TAG | {HOST_TAG: socket.gethostname()}
     try:
         with open_instance(lake) as instance:
             result = job.execute_in_process(
-                config, instance=instance, raise_on_error=False, tags=_REPOSITORY_TAG
+                config, instance=instance, raise_on_error=False, tags=tags
             )
     except OperationalError as refusal:
         free_mb = shutil.disk_usage(home(lake)).free >> 20
@@ -62,24 +77,19 @@ def execute(lake: Lake, name: str, config: dict[str, Any], caller: Caller) -> tu
             f"Dagster cannot write its run history in {home(lake)}, which has {free_mb:,} MiB of "
             f"free space: {refusal.orig}"
         ) from None
-    if result.dagster_run.status == dg.DagsterRunStatus.CANCELED or _was_interrupted(result):
+
+    errors = {e.step_key: e.step_failure_data.error for e in result.get_step_failure_events()}
+    was_interrupted = any(error and "Interrupt" in str(error.cls_name) for error in errors.values())
+    if was_interrupted or result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
         raise PerflakeError("The run was cancelled. Run it again to go on.")
-    for event in result.get_step_failure_events():
-        error = event.step_failure_data.error
-        if error and error.cls_name not in ("Failure", "DagsterAssetCheckFailedError"):
-            cause = (
-                (error.cause or error)
-                .message.strip()
-                .removeprefix("perflake.warehouse.errors.PerflakeError: ")
-            )
-            raise PerflakeError(
-                f"The {event.step_key} step failed: {cause} (Dagster run {result.run_id})"
-            )
-    if not result.success and not caller.report.failures():
+    for step, error in errors.items():
+        if error is None:
+            continue
+        cause = (error.cause or error).message.strip()
+        if error.cls_name == "Failure":
+            return Finished(result.run_id, cause.partition(": ")[2])
+        cause = cause.removeprefix("perflake.warehouse.errors.PerflakeError: ")
+        raise PerflakeError(f"The {step} step failed: {cause} (Dagster run {result.run_id})")
+    if not result.success:
         raise PerflakeError(f"Dagster run {result.run_id} failed; `perflake up` shows its log.")
-    return caller.report, result.run_id
-
-
-def _was_interrupted(result: dg.ExecuteInProcessResult) -> bool:
-    errors = (event.step_failure_data.error for event in result.get_step_failure_events())
-    return any(error and "Interrupt" in str(error.cls_name) for error in errors)
+    return Finished(result.run_id, None)

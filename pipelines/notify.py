@@ -1,21 +1,60 @@
 """Telling a webhook. The payload's `text` is what Slack and its kin show; the rest is for programs.
 
-Each function returns what went wrong, if anything: a dead webhook must not fail an ingest.
+Each `about_` function returns what went wrong, if anything: a dead webhook must not fail an ingest.
 """
 
 import os
 from typing import Any
 
+import dagster as dg
 import httpx
 import polars as pl
 import tenacity
 
-from perflake.assets.report import Report
+from perflake.assets.defs.run import RELEASE_OP, RESOURCES
+from perflake.assets.release.report import Report
+from perflake.validations import failing_checks
+from perflake.warehouse import settings as settings_file
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.words import counted
 
 _TIMEOUT_S = 10
 _MOST_LINES = 10
+
+
+@dg.failure_hook(required_resource_keys=RESOURCES)
+def on_failure(context: dg.HookContext) -> None:
+    lake, error = context.resources.lake, context.op_exception
+    failures = [
+        failed.in_words(context.resources.caller.how_to_force)
+        for failed in failing_checks.of_run(lake, context.run_id)
+    ]
+    if not (failures and isinstance(error, dg.Failure)):
+        failures.append(f"{context.op.name} failed: {error}")
+    _warn(context, about_failure(settings_file.load(lake), failures, context.run_id))
+    _after_step(context)
+
+
+@dg.success_hook(required_resource_keys=RESOURCES)
+def on_success(context: dg.HookContext) -> None:
+    _after_step(context)
+
+
+HOOKS = {on_failure, on_success}
+
+
+def _after_step(context: dg.HookContext) -> None:
+    """The release step may have published, whether or not it failed afterwards."""
+    lake = context.resources.lake
+    if context.op.name == RELEASE_OP:
+        report = Report.of(lake, context.run_id)
+        _warn(context, about_release(settings_file.load(lake), report, context.run_id))
+
+
+def _warn(context: dg.HookContext, problem: str | None) -> None:
+    if problem:
+        context.log.warning(problem)
+        context.resources.caller.progress.warn(problem)
 
 
 def about_failure(settings: Settings, failures: list[str], run_id: str | None) -> str | None:

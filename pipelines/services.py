@@ -1,21 +1,21 @@
 """Starting and stopping the Dagster UI, its daemon and the dashboard."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-import psutil
+from filelock import FileLock, Timeout
 
 import perflake
-from perflake.pipelines import instance
+from perflake.pipelines import guard, instance
+from perflake.pipelines.automation import recovery
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.storage.lake import Lake
@@ -23,7 +23,6 @@ from perflake.warehouse.storage.lake import Lake
 HOST = "127.0.0.1"
 
 _START_S = 180
-_STOP_S = 15
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,20 @@ class Service:
     log: Path
 
     @property
+    def lock(self) -> Path:
+        """Held for as long as any process of it runs."""
+        return self.log.with_suffix(".lock")
+
+    @property
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
 
 
 def dagster(lake: Lake, port: int) -> Service:
-    instance.open_instance(lake).dispose()
+    log = lake.cache / "dagster.log"
     arguments = ["-m", "dagster", "dev", "--module-name", instance.CODE_LOCATION]
     arguments += ["--host", HOST, "--port", str(port)]
     environment = _environment(lake) | {"DAGSTER_HOME": str(instance.home(lake))}
-    log = lake.cache / "dagster.log"
     return Service("Dagster", port, "--dagster-port", arguments, environment, "/server_info", log)
 
 
@@ -71,29 +74,43 @@ def _environment(lake: Lake) -> dict[str, str]:
 
 
 @contextmanager
-def running(*services: Service) -> Iterator[dict[subprocess.Popen[bytes], Service]]:
+def running(lake: Lake, *services: Service) -> Iterator[dict[subprocess.Popen[bytes], Service]]:
     """Yields once all answer. When the block ends, so has every process that they started."""
     with ExitStack() as held:
         for service in services:
+            _wait_until_stopped(service)
             held.enter_context(_reserved(service))
-    with ExitStack() as started:
-        processes = {}
+    with instance.open_instance(lake) as dagster_instance:
+        recovery.mark_dead_runs(dagster_instance, nothing_is_starting=True)
+    processes: dict[subprocess.Popen[bytes], Service] = {}
+    try:
         for service in services:
             service.log.parent.mkdir(exist_ok=True)
             with service.log.open("wb") as log:
+                guarded = [sys.executable, "-m", guard.__name__, str(service.lock)]
                 process = subprocess.Popen(
-                    [sys.executable, *service.arguments],
+                    [*guarded, sys.executable, *service.arguments],
                     env=os.environ | service.environment,
-                    stdin=subprocess.DEVNULL,
+                    stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=subprocess.STDOUT,
                     start_new_session=True,  # so that all it starts can be found, even if orphaned
                 )
-            started.callback(_stop, process)
             processes[process] = service
         for process, service in processes.items():
             _wait_until_serving(process, service)
         yield processes
+    finally:
+        _stop(processes)
+
+
+def _wait_until_stopped(service: Service) -> None:
+    """After `kill -9` of an earlier `perflake up`, its services may still be stopping."""
+    try:
+        with FileLock(service.lock, timeout=guard.STOP_S + 5):
+            return
+    except Timeout:
+        raise PerflakeError(f"{service.name} is running for this lake already.") from None
 
 
 def _reserved(service: Service) -> socket.socket:
@@ -114,23 +131,9 @@ def _wait_until_serving(process: subprocess.Popen[bytes], service: Service) -> N
     raise PerflakeError(f"{service.name} did not start. Its log is {service.log}.")
 
 
-def _family(leader: int) -> set[psutil.Process]:
-    found = set()
-    for process in psutil.process_iter():
-        with suppress(OSError, psutil.Error):
-            if os.getsid(process.pid) == leader:
-                found.update([process, *process.children(recursive=True)])
-    return found
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """Ask, then insist: `dagster dev` can outlive a signal. A run that dies publishes nothing."""
-    family = _family(process.pid)
-    process.send_signal(signal.SIGINT)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_STOP_S)
-    for survivor in family | _family(process.pid):
-        with suppress(psutil.Error):
-            survivor.kill()
-    process.wait()
-    psutil.wait_procs(family, timeout=2)
+def _stop(processes: Collection[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        assert process.stdin
+        process.stdin.close()
+    for process in processes:
+        process.wait()

@@ -7,16 +7,24 @@ import socket
 import subprocess
 import sys
 import time
+import uuid
 import zipfile
 from itertools import product
 from pathlib import Path
 
 import perflake
-from perflake.assets.ingestion import Ingestion
+from perflake.assets.fetch.listing import by_key
+from perflake.assets.fetch.request import resolve
+from perflake.assets.fetch.step import fetch
+from perflake.assets.release.publish import publish
+from perflake.assets.release.report import Report
+from perflake.assets.release.step import release
 from perflake.assets.stage.preview import preview
-from perflake.warehouse import settings
+from perflake.assets.stage.step import stage
+from perflake.assets.step import Step
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.settings import Supplied
 
 ROOT = Path(__file__).parent.parent
@@ -90,11 +98,26 @@ def configure(lake, toml):
 
 
 def ingest(lake, *sources, force=False, **supplied):
-    """The stages that the Dagster assets run, without Dagster's seconds of bookkeeping."""
-    with Ingestion(lake, settings.load(lake)) as run:
-        fetched = run.fetch([str(source) for source in sources], Supplied(**supplied))
-        run.publish(run.check(run.validate(run.read(fetched)), force))
-    return run.report
+    """The steps that the Dagster assets run, without Dagster's seconds of bookkeeping."""
+    step = Step.of(lake, str(uuid.uuid4()))
+    words = dict.fromkeys(map(str, sources))
+    requests = [resolve(word, lake, step.settings, Supplied(**supplied)) for word in words]
+    fetch(step, requests)
+    for key in (keys := by_key(requests)):
+        stage(step, key)
+    release(step, keys, force)
+    return Report.of(lake, step.dagster_run_id, keys)
+
+
+def failures(report):
+    """As the command line words them."""
+    return [failed.in_words("ingest it again with --force") for failed in report.failures]
+
+
+def change(lake, what):
+    """Publish a change, and return its release."""
+    with writing(lake) as writer:
+        return publish(writer, what).release
 
 
 def rows(lake, query, at=None):

@@ -61,7 +61,7 @@ def record(
     was_judged: Callable[[FailedCheck], bool],
     dagster_run_id: str | None,
 ) -> None:
-    """Log what a step found. An earlier failure is mended if it `was_judged` and not found again."""
+    """Log what a step found. An earlier failure is mended if it `was_judged` and is gone."""
     with locks.hold(lake, "checks"):
         before, now = standing(lake), dict.fromkeys(found)
         mended = [one for one in before if one not in now and was_judged(one)]

@@ -21,6 +21,7 @@ from perflake.warehouse.releases import connect, manifests
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
+from perflake.warehouse.releases.stamp import stamp
 from perflake.warehouse.storage import atomic, parts, raw
 from perflake.warehouse.storage.content import Content, open_content
 from perflake.warehouse.storage.lake import Lake
@@ -121,7 +122,7 @@ class Snapshot:
 
     def stamp(self) -> str:
         """A key for caches. It tells lakes and releases apart, and changes with the tags."""
-        return connect.stamp(self.lake, self.release.number)
+        return stamp(self.lake, self.release.number)
 
     # What lies beside the releases
 

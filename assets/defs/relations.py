@@ -1,34 +1,24 @@
-"""The catalog as Dagster sees it: an asset per relation, with its schema and column lineage."""
+"""The catalog as Dagster sees it: a node per relation, with its schema, lineage and versions."""
 
-from collections.abc import Callable, Collection, Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 
 import dagster as dg
 
-from perflake.warehouse import sql
+from perflake.assets.defs.events import ROW_COUNT
+from perflake.assets.defs.specs import RELEASE
+from perflake.warehouse import ids, sql
 from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relation import Column, Relation
 from perflake.warehouse.catalog.relations import tables, views
-from perflake.warehouse.releases import database
-from perflake.warehouse.releases.connect import connect_to
-from perflake.warehouse.releases.manifests import Release
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.snapshot import Snapshot
 
-ROW_COUNT = "dagster/row_count"
-
-_RELEASE = dg.AssetKey("release")
-_PARSED = dg.AssetKey("parsed_rows")
-_NOT_ASSETS = (*views.JOURNAL, *views.ESTIMATES, views.LAKE, views.RELEASES, views.EDGES)
-_ASSETS = {name: r for name, r in RELATIONS.items() if r not in _NOT_ASSETS}
+_NOT_NODES = (*views.JOURNAL, views.LAKE, views.RELEASES, views.EDGES)
+_NODES = {name: relation for name, relation in RELATIONS.items() if relation not in _NOT_NODES}
 
 
-def source_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["sources", name])
-
-
-def _key(relation: str) -> dg.AssetKey:
+def key(relation: str) -> dg.AssetKey:
     return dg.AssetKey(relation.split("."))
 
 
@@ -53,84 +43,54 @@ def _inputs(relation: Relation, column: Column) -> list[dg.TableColumnDep]:
             upstream = tables.FILES.name
         elif relation is tables.DATASETS:
             upstream = tables.PIECES.name
-        if upstream in _ASSETS:
-            inputs.append(dg.TableColumnDep(_key(upstream), bare))
+        if upstream in _NODES:
+            inputs.append(dg.TableColumnDep(key(upstream), bare))
         elif "file_id" in relation.schema:
-            inputs.append(dg.TableColumnDep(_PARSED, bare))
+            inputs.append(dg.TableColumnDep(RELEASE, bare))
     return inputs
 
 
-def published() -> list[dg.AssetSpec]:
-    """Each is skipped in a run that does not change it."""
-    release = dg.AssetSpec(
-        _RELEASE,
-        description="5. Commit the Delta tables, number the release, and swap in warehouse.duckdb.",
-        deps=["candidate_release"],
-        group_name="pipeline",
-        kinds={"deltalake", "duckdb"},
-        skippable=True,
-    )
-    return [release, *map(_spec, _ASSETS.values())]
+def _upstream(relation: Relation) -> list[str]:
+    """Every table comes from files; drawing each of those edges would only hide the others."""
+    return [n for n in relation.derives_from if n in _NODES and n != tables.FILES.name]
 
 
-def _spec(relation: Relation) -> dg.AssetSpec:
+def spec(relation: Relation) -> dg.AssetSpec:
     lineage = {c.name: found for c in relation.columns if (found := _inputs(relation, c))}
-    # Every table comes from files; drawing each of those edges would only hide the others.
-    upstream = [
-        name for name in relation.derives_from if name in _ASSETS and name != tables.FILES.name
-    ]
-    is_view = relation in views.VIEWS
+    upstream, is_view = _upstream(relation), relation in views.VIEWS
     return dg.AssetSpec(
-        _key(relation.name),
+        key(relation.name),
         description=relation.description,
-        deps=[*map(_key, upstream), *([] if is_view and upstream else [_RELEASE])],
+        deps=[*map(key, upstream), *([] if is_view and upstream else [RELEASE])],
         group_name=_group(relation.name),
         kinds={"duckdb" if is_view else "deltalake"},
+        code_version=ids.digest(
+            [(column.name, column.type) for column in relation.columns],
+            is_view and sql.query_of(relation.name),
+        ),
         metadata={
             "dagster/table_name": relation.name,
             "dagster/column_schema": _schema(relation),
             "dagster/column_lineage": dg.TableColumnLineage(lineage),
         },
-        skippable=True,
     )
 
 
-def derived(
-    relation: Relation, group: str, *upstream: str
-) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """`dg.asset` for a relation that no release writes."""
-    return dg.asset(
-        key=_key(relation.name),
-        description=relation.description,
-        deps=list(map(_key, upstream)),
-        group_name=group,
-        metadata={"dagster/table_name": relation.name, "dagster/column_schema": _schema(relation)},
-    )
+_IN_ORDER = TopologicalSorter({name: _upstream(r) for name, r in _NODES.items()}).static_order()
+SPECS = {name: spec(_NODES[name]) for name in _IN_ORDER if _NODES[name] not in views.ESTIMATES}
+"""Those that a release publishes. Dagster wants a node's upstream nodes reported before it."""
 
 
-def materialised(
-    lake: Lake, release: Release, changed: Collection[str]
-) -> Iterator[dg.MaterializeResult[None]]:
-    """A result for the release, and for each relation that it changed."""
-    yield dg.MaterializeResult(
-        asset_key=_RELEASE, metadata={"release": release.number, "message": release.message}
-    )
-    relations = database.relations_of(release)
-    with connect_to(lake, release) as connection:
-        for name in _in_order():
-            relation = relations[name]
-            if name in changed or (relation in views.VIEWS):
-                [(rows,)] = connection.execute(
-                    f"select count(*) from {sql.relation_name(name)}"
-                ).fetchall()
-                metadata = {ROW_COUNT: rows, "release": release.number}
-                described = _spec(relation).metadata
-                yield dg.MaterializeResult(
-                    asset_key=_key(name), metadata=metadata | dict(described)
-                )
-
-
-def _in_order() -> list[str]:
-    """Dagster wants an asset's upstream assets reported before it."""
-    upstream = {n: [u for u in r.derives_from if u in _ASSETS] for n, r in _ASSETS.items()}
-    return list(TopologicalSorter(upstream).static_order())
+def state(snapshot: Snapshot, name: str) -> tuple[str, dict[str, Any]]:
+    """A relation's data version, which changes only with its rows, and its metadata."""
+    relation, table = RELATIONS[name], snapshot.release.tables.get(name)
+    if relation in views.VIEWS:
+        query = f"select count(*), sum(hash(t))::varchar from {sql.relation_name(name)} as t"
+        rows, content = snapshot.frame(query).row(0)
+    else:
+        rows, content = (table.rows, sorted(table.parts)) if table else (0, [])
+    metadata: dict[str, Any] = {ROW_COUNT: rows, "release": snapshot.release.number}
+    if rows:
+        found = (Column.undeclared(*column) for column in (table.columns if table else {}).items())
+        metadata |= spec(relation.with_undeclared(found) if table else relation).metadata
+    return ids.digest(content), metadata

@@ -1,70 +1,80 @@
 """Predictions beside measured serving runs, and findings on the runs that beat them by far."""
 
-import dagster as dg
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
 import polars as pl
 
-from perflake.assets import specs
-from perflake.assets.estimates import GROUP
-from perflake.assets.graph import Run
-from perflake.validations.problems import figure, flag
+from perflake.assets.release.publish import publish
+from perflake.assets.step import Step
+from perflake.validations.problems import figure
+from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.relations.estimates import PREDICTION_LOG, PREDICTIONS
 from perflake.warehouse.catalog.relations.serving import RUNS
-from perflake.warehouse.catalog.relations.tables import FINDINGS
+from perflake.warehouse.catalog.relations.tables import DATASETS, TOO_FAST
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.commit import Writer, writing
-from perflake.warehouse.releases.connect import connect_to
+from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.releases.contents import Contents
-from perflake.warehouse.releases.derive import assemble
+from perflake.warehouse.releases.derive import Change
 from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage import journal
-from perflake.warehouse.storage.lake import Lake
-
-CHECK = "faster_than_kernels"
 
 # Engines fuse kernels, and tables are of other versions, but neither halves a step.
 _FAR_BETTER = 0.5
 _MOST_BY_ROOFLINE = 0.5
 
-
-def predict(lake: Lake, dagster_run_id: str | None = None) -> int:
-    """Journal the predictions that are new or have changed, and count all."""
-    from perflake.warehouse.models.serving.predictions import breakdowns
-
-    release = manifests.newest(lake)
-    rows = [
-        {
-            **{key: run[key] for key in ("run_id", "fingerprint")},
-            "release": release.number,
-            "predicted_ttft_ms": one.total_ms("prefill"),
-            "predicted_tpot_ms": one.total_ms("decode"),
-            "step_kernels_ms": one.kernels_ms("decode"),
-            "roofline_share": one.kernels_ms("decode", "roofline") / one.kernels_ms("decode"),
-            "is_moe": bool(one.deployment.model.experts),
-        }
-        for run, one in breakdowns(lake, Contents.of(lake, release))
-    ]
-    key = ("run_id", "fingerprint", "predicted_ttft_ms", "predicted_tpot_ms")
-    latest = "qualify row_number() over (partition by run_id order by logged_at desc) = 1"
-    with connect_to(lake, release) as connection:
-        known = {
-            *connection.sql(f"select {', '.join(key)} from journal.predictions {latest}").fetchall()
-        }
-    journal.append(
-        lake,
-        PREDICTION_LOG,
-        [row for row in rows if tuple(map(row.get, key)) not in known],
-        dagster_run_id,
-    )
-    return len(rows)
+_KEY = ("run_id", "fingerprint", "predicted_ttft_ms", "predicted_tpot_ms")
+_KNOWN = f"""
+    select {", ".join(_KEY)} from journal.predictions
+    qualify row_number() over (partition by run_id order by logged_at desc) = 1
+"""
 
 
-def publish_findings(writer: Writer, dagster_run_id: str | None = None) -> Release | None:
-    """None if the findings are as they were."""
-    lake, base = writer.lake, manifests.newest(writer.lake)
-    with connect_to(lake, base) as connection:
-        predicted = pl.DataFrame(connection.sql(f"from {PREDICTIONS.name}").pl())
-    too_good = predicted.filter(
+@dataclass(frozen=True)
+class TooFast(Change):
+    rows: pl.DataFrame
+
+    def apply(self, before: Contents, number: int) -> Contents:
+        return before.replace(TOO_FAST, self.rows)
+
+    def message(self, before: Contents, after: Contents) -> str:
+        return f"Check serving runs against their kernels: {self.rows.height:,} flagged"
+
+
+def predict(step: Step) -> Release | None:
+    """Journal the predictions that have changed, and publish the findings if those have."""
+    from perflake.warehouse.models.serving.predictions import breakdowns  # It imports LightGBM.
+
+    snapshot, rows, datasets = Snapshot.newest(step.lake), [], {}
+    for run, one in breakdowns(snapshot):
+        step_ms = one.kernels_ms("decode")
+        datasets[run["run_id"]] = {op["dataset_id"] for op in one.ops if op["dataset_id"]}
+        rows.append(
+            {
+                "run_id": run["run_id"],
+                "fingerprint": run["fingerprint"],
+                "release": snapshot.release.number,
+                "predicted_ttft_ms": one.total_ms("prefill"),
+                "predicted_tpot_ms": one.total_ms("decode"),
+                "step_kernels_ms": step_ms,
+                "roofline_share": one.kernels_ms("decode", "roofline") / step_ms,
+                "is_moe": bool(one.deployment.model.experts),
+            }
+        )
+    known = {*snapshot.frame(_KNOWN).rows()}
+    new = [row for row in rows if tuple(map(row.get, _KEY)) not in known]
+    journal.append(step.lake, PREDICTION_LOG, new, step.dagster_run_id)
+
+    change = TooFast(_too_fast(snapshot, datasets))
+    with writing(step.lake) as writer:
+        return publish(writer, change, step.dagster_run_id).release
+
+
+def _too_fast(snapshot: Snapshot, datasets: Mapping[str, Collection[str]]) -> pl.DataFrame:
+    """`datasets` has the ids of those that priced each run that could be predicted."""
+    runs = snapshot.frame(f"from {PREDICTIONS.name}").filter(
+        is_among("run_id", datasets.keys()),
         pl.col("measured_tpot_ms") < _FAR_BETTER * pl.col("step_kernels_ms"),
         pl.col("roofline_share") < _MOST_BY_ROOFLINE,
     )
@@ -74,30 +84,14 @@ def publish_findings(writer: Writer, dagster_run_id: str | None = None) -> Relea
         figure("measured_tpot_ms"),
         figure("step_kernels_ms"),
     )
-    contents = Contents.of(lake, base)
-    found = flag(too_good.sort("run_id"), CHECK, "warning", words)
-    if found.equals(contents[FINDINGS].filter(check=CHECK).sort("run_id")):
-        return None
-    flags = pl.col("flags").list.set_difference([CHECK]).list.sort()
-    flags = (
-        pl.when(is_among("run_id", too_good["run_id"]))
-        .then(flags.list.concat(pl.lit([CHECK])).list.sort())
-        .otherwise(flags)
-    )
-    contents = contents.replace(RUNS, contents[RUNS].with_columns(flags=flags))
-    contents = contents.replace(
-        FINDINGS, pl.concat([contents[FINDINGS].filter(pl.col("check") != CHECK), found])
-    )
-    message = f"Check serving runs against their kernels: {too_good.height:,} flagged"
-    return writer.publish(assemble(lake, base, contents).tables, message, dagster_run_id)
+    flagged = runs.with_columns(explanation=words).select("run_id", "explanation")
+    flagged = flagged.join(snapshot[RUNS].select("run_id", "fingerprint"), on="run_id")
 
+    def rests_on(run_id: str) -> list[str]:
+        """The datasets of one op and target are pooled, so a price rests on all of them."""
+        pooled = is_among("dataset_id", datasets[run_id]).any().over("op", *TARGET)
+        return sorted(snapshot[DATASETS].filter(pooled)["fingerprint"])
 
-@specs.derived(PREDICTIONS, GROUP, "kernels.datasets", "serving.results")
-def serving(context: dg.AssetExecutionContext, ingestion: Run) -> dg.MaterializeResult[None]:
-    runs = predict(ingestion.lake, context.run_id)
-    # Not the run's own lock, which would keep ingests waiting while the other asset fits.
-    with writing(ingestion.lake) as writer:
-        release = publish_findings(writer, context.run_id)
-    return dg.MaterializeResult(
-        metadata={specs.ROW_COUNT: runs, "release": release.number if release else None}
+    return TOO_FAST.frame(
+        row | {"rests_on": rests_on(row["run_id"])} for row in flagged.sort("run_id").to_dicts()
     )

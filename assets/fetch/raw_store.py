@@ -60,7 +60,9 @@ class RawStore:
 
     def refuse(self, place: Place, reason: str, skipped: bool = False) -> None:
         name = "" if place.alone else place.name
-        self.fetched.refusals.append(Refusal(printable(place.source), printable(name), reason, skipped=skipped))
+        self.fetched.refusals.append(
+            Refusal(printable(place.source), printable(name), reason, skipped=skipped)
+        )
 
     def add_bytes(self, place: Place, data: bytes) -> None:
         self.add(place, io.BytesIO(data), len(data))

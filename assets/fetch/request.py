@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-from perflake.warehouse.storage.lake import Lake
 from packaging.requirements import InvalidRequirement, Requirement
 
 from perflake.assets.fetch.wheel import FAMILY, source_of
@@ -14,12 +13,13 @@ from perflake.warehouse.settings import (
     FolderSource,
     HttpSource,
     InboxSource,
-    SourceSettings,
     PackageSource,
     Settings,
     Source,
+    SourceSettings,
     Supplied,
 )
+from perflake.warehouse.storage.lake import Lake
 
 _SECRET_PARAMETER = re.compile(
     r"(?i)((?:^|&)[^=&]*(?:token|key|sig|secret|pass|auth|credential)[^=&]*=)[^&]*"

@@ -48,7 +48,9 @@ class Report:
     @cached_property
     def before(self) -> Snapshot:
         """The release before this run's. Without one, it is as empty as `after`."""
-        return Snapshot(self.lake, manifests.load(self.lake, self.release.number - 1 if self.release else 0))
+        return Snapshot(
+            self.lake, manifests.load(self.lake, self.release.number - 1 if self.release else 0)
+        )
 
     @cached_property
     def after(self) -> Snapshot:

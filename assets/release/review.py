@@ -8,16 +8,12 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from perflake.assets.stage.claims import decided
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relations.serving import CLAIMS, REVIEWS
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.commit import Writer
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.derive import Change
-from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.settings import Count, Supplied, problems
 from perflake.warehouse.words import counted
 

@@ -32,7 +32,9 @@ def release(step: Step, named: Collection[Key] | None, force: bool = False) -> R
             own = [staged for key, staged in due.items() if named is None or key in named]
             forced = Ingest(step, own, read_again).sources if force else ()
             in_order = sorted(due.values(), key=lambda staged: staged.fetched_at)
-            outcome = publish(writer, Ingest(step, in_order, read_again, forced), step.dagster_run_id)
+            outcome = publish(
+                writer, Ingest(step, in_order, read_again, forced), step.dagster_run_id
+            )
             for key, staged in due.items():
                 is_rejected = any(offer.sources & outcome.rejected for offer in staged.offers)
                 conclude(lake, key, staged, is_published=not is_rejected)
@@ -54,7 +56,7 @@ def _due(step: Step, named: Collection[Key] | None, force: bool) -> dict[Key, St
 
 def _read_again(step: Step, due: Collection[Staged]) -> Contents:
     """The new rows of every held file whose recipe has changed, whichever source it is of."""
-    held = HeldFiles.of(Snapshot.open(step.lake.root)[FILES], step.settings.catalog)
+    held = HeldFiles.of(Snapshot.newest(step.lake)[FILES], step.settings.catalog)
     offered = {file.file_id for staged in due for file in held.offered(staged.offers)}
     outdated = [file for file in held.outdated() if file.file_id not in offered]
     cached = NOTHING

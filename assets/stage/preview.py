@@ -1,7 +1,6 @@
 """What `ingest` would load from one file, by the same code and without a lake."""
 
 import hashlib
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 

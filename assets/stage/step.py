@@ -48,7 +48,9 @@ class Staged:
     state: Literal["waiting", "published", "rejected"] = "waiting"
 
     def rows(self, lake: Lake) -> Contents:
-        stored = ((table, self.tables[table.name]) for table in OF_FILES if table.name in self.tables)
+        stored = (
+            (table, self.tables[table.name]) for table in OF_FILES if table.name in self.tables
+        )
         return Contents({t.name: t.conform(parts.read(lake, t.name, [part])) for t, part in stored})
 
 
@@ -66,7 +68,7 @@ def stage(step: Step, key: Key) -> None:
     offers = earlier.offers if is_repeat and earlier else listing.sources
 
     with locks.running(lake):
-        held = HeldFiles.of(Snapshot.open(lake.root)[FILES], step.settings.catalog)
+        held = HeldFiles.of(Snapshot.newest(lake)[FILES], step.settings.catalog)
         files = held.offered(listing.sources)
         listed = {file.file_id for file in files}
         if offers:
@@ -147,7 +149,9 @@ def _refusals(
 
 def _record_refusals(step: Step, staged: Staged) -> None:
     refused = [refusal for refusal in staged.refusals if not refusal.skipped]
-    entries = ({name: getattr(r, name) for name in ("source", "name", "sha256", "reason")} for r in refused)
+    entries = (
+        {name: getattr(r, name) for name in ("source", "name", "sha256", "reason")} for r in refused
+    )
     journal.append(step.lake, REFUSALS, entries, step.dagster_run_id)
     judged = {source for offer in staged.offers for source in offer.sources}
     failing_checks.record(

@@ -44,9 +44,11 @@ def ingest(
 
         opened = Lake.create(lake)
         report = launch.ingest(opened, sources or ["bundled"], context, force, progress)
-    summary.of_ingest(report, opened)
-    if report.failures():
+    summary.of_ingest(report, launch.HOW_TO_FORCE)
+    if report.failures:
         raise typer.Exit(1)
+    if (sources or ["bundled"]) == ["bundled"]:
+        summary.suggest(opened)
 
 
 @app.command()

@@ -7,7 +7,6 @@ import typer
 
 from perflake.pipelines.cli.output import Format
 from perflake.warehouse.errors import UsageError
-from perflake.warehouse.storage.lake import Lake
 
 LakeOption = Annotated[
     Path | None,
@@ -37,15 +36,6 @@ OutputTokensOption = Annotated[int, typer.Option(min=1, max=2**24, help="Of each
 PrecisionOption = Annotated[
     str, typer.Option(help="Of the weights: bf16, fp16, fp8, fp8_block, nvfp4 or mxfp4.")
 ]
-
-
-def open_lake(folder: Path | None) -> Lake:
-    """Open a lake, and relink its database if it has been moved or copied."""
-    from perflake.warehouse.releases.connect import relink
-
-    lake = Lake.open(folder)
-    relink(lake)
-    return lake
 
 
 def pairs(words: list[str] | None) -> dict[str, str]:

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import perflake
-from perflake.pipelines.cli.history import announce, as_writer
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake, pairs
+from perflake.pipelines.cli.changes import publish_and_tell
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import UsageError
 
 if TYPE_CHECKING:
-    from perflake.assets.review import Decision
+    from perflake.assets.release.review import Decision
 
 app = typer.Typer()
 
@@ -65,8 +64,8 @@ def review(
 
     Without options it asks about each claim. All decisions of one call make one release.
     """
-    from perflake.assets.review import Decision, decide
-    from perflake.warehouse import settings
+    from perflake.assets.release.review import Decision, Review
+    from perflake.warehouse.snapshot import Snapshot
 
     decisions = [Decision(one, "accepted", pairs(corrections), note) for one in accept or ()]
     decisions += (Decision(one, "rejected", {}, note) for one in reject or ())
@@ -79,10 +78,9 @@ def review(
     if decisions and (listing or at is not None):
         raise UsageError("Decisions are made on the newest release, without --list or --at.")
 
-    opened = open_lake(lake)
+    snapshot = Snapshot.open(lake, at)
     if not decisions:
-        with perflake.open(lake, at) as connection:
-            frame = connection.sql(_CLAIMS).pl()
+        frame = snapshot.frame(_CLAIMS)
         claims = (frame if everything else frame.filter(status="proposed")).to_dicts()
         if only_lists:
             print_records(
@@ -93,14 +91,13 @@ def review(
     if not decisions:
         tell("Nothing was decided." if claims else "No claim waits for a review.")
         return
-    with as_writer(opened) as writer:
-        release = decide(writer, decisions, settings.load(opened).catalog)
-    announce(release, "Nothing changed: they were already so decided.")
+    change = Review(decisions, snapshot.settings().catalog)
+    publish_and_tell(snapshot.lake, change, "Nothing changed: they were already so decided.")
 
 
 def _asked(claims: Sequence[Claim], note: str | None) -> Iterator["Decision"]:
     """Leaving in any way keeps what was decided until then."""
-    from perflake.assets.review import Decision
+    from perflake.assets.release.review import Decision
 
     for number, claim in enumerate(claims, 1):
         _show(claim, f"{number} of {len(claims)}")

@@ -12,8 +12,8 @@ import polars as pl
 import rich.progress
 from rich.console import Console
 
-from perflake.assets.progress import Item, Progress
-from perflake.assets.report import Report
+from perflake.assets.release.report import Report
+from perflake.assets.step import Item, Progress
 from perflake.pipelines.cli.output import print_table, tell
 from perflake.warehouse.catalog.relations.serving import CLAIMS
 from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, QUARANTINE
@@ -70,12 +70,12 @@ class Bars(Progress):
         tell(message)
 
 
-def of_ingest(report: Report, lake: Lake) -> None:
+def of_ingest(report: Report, how_to_force: str) -> None:
     files = report.files()
     if files.height:
         _list_files(files)
         loaded = is_among("file_id", files["file_id"])
-        _list_problems("Quarantined", report.arrived[QUARANTINE].filter(loaded), files)
+        _list_problems("Quarantined", report.after[QUARANTINE].filter(loaded), files)
         _list_problems("Findings", report.new_findings(), report.after[FILES])
     _list(
         "Skipped",
@@ -86,18 +86,11 @@ def of_ingest(report: Report, lake: Lake) -> None:
         ],
     )
     _list("Regressions (see kernels.regressions)", report.regressions(), most=5)
-    results = report.decision.results if report.decision else []
-    _list(
-        "Warnings",
-        [
-            f"{r.expectation.name}: {r.explanation}"
-            for r in results
-            if not r.success and not r.blocks
-        ],
-    )
+    _list("Warnings", report.warnings)
+
     tell()
-    for failure in report.failures():
-        tell(failure)
+    for failure in report.failures:
+        tell(failure.in_words(how_to_force))
 
     if (
         waiting := report.after[CLAIMS]
@@ -107,15 +100,13 @@ def of_ingest(report: Report, lake: Lake) -> None:
         tell(f"{counted(waiting, 'claim')} will stay out of results until `perflake review`.")
     if report.release:
         tell(f"Published release {report.release.number}. {report.release.message}.")
-    elif newest := manifests.newest_number(lake):
+    elif newest := manifests.newest_number(report.lake):
         unchanged = f" ({counted(report.unchanged, 'file')} already in the lake)" * bool(
             report.unchanged
         )
         tell(f"Nothing changed{unchanged}. Release {newest} is still the newest.")
     else:
         tell("Nothing was published.")
-    if [name for name, _ in report.fetched] == ["bundled"] and not report.failures():
-        _suggest(lake)
 
 
 def of_check(contents: Contents) -> None:
@@ -171,7 +162,7 @@ def _list(title: str, lines: list[str], most: int = _MOST_LISTED) -> None:
             tell(f"  and {len(lines) - most:,} more")
 
 
-def _suggest(lake: Lake) -> None:
+def suggest(lake: Lake) -> None:
     script = Path(sys.argv[0])
     is_on_path = script.name != "perflake" or shutil.which("perflake") == str(script.absolute())
     command = "perflake" if is_on_path else shlex.quote(os.path.relpath(script))

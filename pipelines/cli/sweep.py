@@ -107,12 +107,13 @@ def sweep(
         "budget_s": budget,
         "timeout_s": timeout,
         "model": model and (str(Path(model).resolve()) if Path(model).exists() else model),
-        **{"tp": tp, "concurrency": concurrency, "precision": precision},
-        **{"input_tokens": input_tokens, "output_tokens": output_tokens},
+        "tp": tp,
+        "concurrency": concurrency,
+        "precision": precision,
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
         "most_shapes": most_shapes,
         "target_error_pct": target_error,
-    }
-    fields |= {
         "device": str(device or settings.runner(runner).device),
         "fresh": fresh,
         "cold_cache": cold_cache,
@@ -132,7 +133,7 @@ def sweep(
     elif dry_run:
         _dry_run(Lake.locate(lake), settings, spec, format)
     else:
-        _run(Lake.create(lake), spec, format)
+        _run(Lake.create(lake), settings, spec, format)
 
 
 def _doctor(settings: "Settings", spec: "Spec", format: Format) -> None:
@@ -147,9 +148,10 @@ def _doctor(settings: "Settings", spec: "Spec", format: Format) -> None:
 def _dry_run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> None:
     from perflake.pipelines.sweeps import plans
     from perflake.pipelines.sweeps.sweep import Sweep
+    from perflake.warehouse.snapshot import Snapshot
 
     settings.runner(spec.runner)
-    plan = plans.make(lake, settings, spec)
+    plan = plans.make(Snapshot.newest(lake), settings, spec)
     missing = list(Sweep.for_plan(lake, spec, plan).missing().values())
     seconds = round(plans.expected_seconds(spec, missing))
     row = {
@@ -162,18 +164,19 @@ def _dry_run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> 
     tell(f"The time is a rough estimate for one {spec.device} device. Nothing was measured.")
 
 
-def _run(lake: Lake, spec: "Spec", format: Format) -> None:
-    from perflake.pipelines import launch
+def _run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> None:
+    from perflake.assets.defs.run import Caller
+    from perflake.pipelines import launch, project
     from perflake.pipelines.cli.summary import Bars
-    from perflake.pipelines.resources import Caller
-    from perflake.pipelines.sweeps.automation import config_of
-    from perflake.warehouse.releases.connect import connect
+    from perflake.pipelines.sweeps import job
+    from perflake.warehouse.snapshot import Snapshot
 
-    report, run_id = launch.execute(lake, "sweep", config_of(spec), Caller(Bars()))
+    definitions = project.build(lake, settings, Caller(Bars(), how_to_force=launch.HOW_TO_FORCE))
+    finished = launch.execute(
+        lake, definitions.resolve_job_def(job.sweep.name), job.config_of(spec)
+    )
     columns = ("sweep_id", "status", "planned", "measured", "skipped", "failed", "pending")
-    with connect(lake) as connection:
-        query = f"select {', '.join(columns)} from sweeps.status where dagster_run_id = ?"
-        rows = connection.execute(query, [run_id]).fetchall()
-    print_rows(columns, rows, format)
-    if failures := report.failures():
-        raise PerflakeError(" ".join(failures))
+    query = f"select {', '.join(columns)} from sweeps.status where dagster_run_id = $run"
+    print_rows(columns, Snapshot.open(lake.root).frame(query, run=finished.run_id).rows(), format)
+    if finished.failure:
+        raise PerflakeError(finished.failure)

@@ -41,7 +41,7 @@ def up(
     tell("Starting...")
     dagster = services.dagster(opened, dagster_port)
     dashboard = services.dashboard(opened, ui_port, dagster.url)
-    with services.running(dagster, dashboard) as processes:
+    with services.running(opened, dagster, dashboard) as processes:
         print(f"Dagster UI  {dagster.url}")
         print(f"Dashboard   {dashboard.url}")
         print(f"Inbox       {opened.inbox}")

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from perflake.pipelines.cli.history import as_writer
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, open_lake
+from perflake.pipelines.cli.changes import as_writer
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.releases import manifests
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
@@ -45,15 +44,15 @@ def gc(
     lake: LakeOption = None,
 ) -> None:
     """Merge small files and free space. The defaults are under [retention] in perflake.toml."""
+    from perflake.assets.release.upkeep import collect_garbage
     from perflake.warehouse import settings
-    from perflake.warehouse.releases.gc import collect
 
     opened = Lake.open(lake)
     given = {"keep_days": keep_days, "grace_hours": grace_hours}
     changes = {key: value for key, value in given.items() if value is not None}
     retention = settings.load(opened).retention.model_copy(update=changes)
     with as_writer(opened) as writer:
-        tell(("Dry run. " if dry_run else "") + str(collect(writer, retention, dry_run)))
+        tell(("Dry run. " if dry_run else "") + str(collect_garbage(writer, retention, dry_run)))
 
 
 @app.command()
@@ -65,13 +64,14 @@ def export(
 ) -> None:
     """Write a release as one DuckDB file that needs neither the lake nor perflake."""
     from perflake.warehouse.releases import database
+    from perflake.warehouse.snapshot import Snapshot
 
-    opened = open_lake(lake)
+    snapshot = Snapshot.open(lake, at)
+    opened, release = snapshot.lake, snapshot.release
     if file.resolve() == opened.database:
         raise PerflakeError(f"{file} is the lake's own database. Name another file.")
     if file.exists() and not force:
         raise PerflakeError(f"{file} exists. --force replaces it.")
-    release = manifests.resolve(opened, at)
     with atomic.replacing(file.resolve()) as aside:
         database.build(opened, release, aside, self_contained=True)
     tell(f"Wrote release {release.number} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")

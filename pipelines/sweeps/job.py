@@ -2,66 +2,96 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import dagster as dg
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
-from perflake.assets.graph import Run
-from perflake.assets.ingestion import Ingestion
+from perflake.assets.defs import specs
+from perflake.assets.defs.events import elsewhere
+from perflake.assets.defs.run import RESOURCES, step_of
+from perflake.assets.step import Step
+from perflake.pipelines import launch, notify
 from perflake.pipelines.collector.job import Job, Record
-from perflake.pipelines.jobs import notify_failure
 from perflake.pipelines.sweeps import plans, runners
 from perflake.pipelines.sweeps.spec import Spec
-from perflake.pipelines.sweeps.sweep import Sweep, key_of, tried_causes
+from perflake.pipelines.sweeps.sweep import Sweep, key_of, lock_of, mark_dead_sweeps, tried_causes
+from perflake.warehouse import ids
 from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage import journal
 
 _REPORT_EVERY_S = 10
 _MOST_REASONS = 10
 
 
-@dataclass(frozen=True)
-class Outcome:
-    has_results: bool
-    problem: str | None
+# Long enough for a look at the lock by `mark_dead_sweeps` to end.
+_LOCK_WAIT_S = 2
 
 
-@dg.op
-def measure(context: dg.OpExecutionContext, config: Spec, ingestion: Run) -> Outcome:
-    """Plan the shapes, and measure those that an earlier attempt has not."""
-    lake, settings = ingestion.lake, ingestion.settings
+@dg.op(required_resource_keys=RESOURCES)
+def measure(context: dg.OpExecutionContext, config: Spec) -> None:
+    """Measure the planned shapes that an earlier attempt has not, and ingest what there is.
+
+    It is one step, so that a sweep that falls short is red, and re-executing it measures the rest.
+    """
+    step = step_of(context)
     try:
-        settings.runner(config.runner)
-        plan = plans.make(lake, settings, config, tried_causes(lake) if config.automatic else ())
-        if not plan.shapes:
-            _say(context, ingestion, f"The {config.plan} plan has no {config.op} shape to measure.")
-            return Outcome(has_results=False, problem=None)
-        with FileLock(lake.locks / f"sweep-{key_of(config, plan)}", blocking=False):
-            sweep = Sweep.for_plan(lake, config, plan)
-            attempt = _in_rounds if config.plan == "sparse" else _attempt
-            problem = attempt(context, config, ingestion, sweep)
-    except Timeout:
-        return Outcome(has_results=False, problem="This very sweep is running already.")
+        sweep, problem = _measured(context, config, step)
     except PerflakeError as error:
-        return Outcome(has_results=False, problem=str(error))
+        raise dg.Failure(str(error), allow_retries=False) from None
+    if sweep is None:
+        _say(context, f"The {config.plan} plan has no {config.op} shape to measure.")
+        return
+
     counts = sweep.counts()
-    context.add_output_metadata({"sweep_id": sweep.id, **counts})
     if counts["failed"] and not problem:
         problem = f"{counts['failed']} of its shapes failed; sweeps.unmeasured says why."
-    return Outcome(counts["pending"] < counts["planned"], problem)
+    failures = [problem] if problem else []
+    if counts["pending"] < counts["planned"]:
+        about = {"sweep_id": sweep.id, **counts}
+        runner = specs.runner(config.runner)
+        context.log_event(elsewhere(context.instance, runner, ids.digest(about), about))
+        report = launch.ingest(step.lake, ["sweeps"])
+        failures += (
+            failed.in_words(context.resources.caller.how_to_force) for failed in report.failures
+        )
+        if report.release:
+            _say(context, f"Published release {report.release.number}.")
+    if failures:
+        raise dg.Failure("\n".join(failures), allow_retries=False)
 
 
-def _say(context: dg.OpExecutionContext, run: Ingestion, message: str) -> None:
+def _measured(
+    context: dg.OpExecutionContext, spec: Spec, step: Step
+) -> tuple[Sweep | None, str | None]:
+    """The sweep, unless its plan is empty, and what stopped it short."""
+    lake = step.lake
+    step.settings.runner(spec.runner)
+    mark_dead_sweeps(lake)
+    tried = tried_causes(lake) if spec.automatic else ()
+    plan = plans.make(Snapshot.newest(lake), step.settings, spec, tried)
+    if not plan.shapes:
+        return None, None
+    if context.run.parent_run_id:  # A re-execution goes on from where the failed run stopped.
+        spec = spec.model_copy(update={"fresh": False})
+    try:
+        with lock_of(lake, key_of(spec, plan), _LOCK_WAIT_S):
+            sweep = Sweep.for_plan(lake, spec, plan)
+            attempt = _in_rounds if spec.plan == "sparse" else _attempt
+            return sweep, attempt(context, spec, step, sweep)
+    except Timeout:
+        raise PerflakeError("This very sweep is running already.") from None
+
+
+def _say(context: dg.OpExecutionContext, message: str) -> None:
     context.log.info(message)
-    run.progress.warn(message)
+    context.resources.caller.progress.warn(message)
 
 
-def _in_rounds(
-    context: dg.OpExecutionContext, spec: Spec, run: Ingestion, sweep: Sweep
-) -> str | None:
+def _in_rounds(context: dg.OpExecutionContext, spec: Spec, step: Step, sweep: Sweep) -> str | None:
     """The runner rests while a round is validated, since fitting would disturb a local one."""
     from perflake.warehouse.models.kernels import recipes, sparse
 
@@ -69,7 +99,7 @@ def _in_rounds(
     for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
         sweep.reach = reach
         left = spec.budget_s and max(0.01, spec.budget_s - (time.monotonic() - start))
-        problem = _attempt(context, spec.model_copy(update={"budget_s": left}), run, sweep)
+        problem = _attempt(context, spec.model_copy(update={"budget_s": left}), step, sweep)
         if problem or sweep.counts()["pending"]:
             return problem
         earlier, latest = (
@@ -77,18 +107,16 @@ def _in_rounds(
             for ends in ((0, before), (before, reach))
         )
         if (error := sparse.validation_error_pct(recipe, earlier, latest)) is not None:
-            _say(context, run, f"The last round was foreseen with a median error of {error:.1f}%.")
+            _say(context, f"The last round was foreseen with a median error of {error:.1f}%.")
             if error <= spec.target_error_pct:
                 return None
-    _say(context, run, f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
+    _say(context, f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
     return None
 
 
-def _attempt(
-    context: dg.OpExecutionContext, spec: Spec, run: Ingestion, sweep: Sweep
-) -> str | None:
+def _attempt(context: dg.OpExecutionContext, spec: Spec, step: Step, sweep: Sweep) -> str | None:
     """Returns what stopped it, unless that was its end or its budget."""
-    runner, start = run.settings.runner(spec.runner), time.monotonic()
+    runner, start = step.settings.runner(spec.runner), time.monotonic()
     folder = f"{runner.workdir}/{sweep.id}"
     slurm = runners.slurm_settings(runner, spec.device)
     job = Job(
@@ -102,9 +130,9 @@ def _attempt(
             for key in ("op", "runner", "device", "plan", "automatic", "budget_s")
         }
         journal.append(
-            run.lake, SWEEP_LOG, [entry | {"seconds": time.monotonic() - start}], context.run_id
+            step.lake, SWEEP_LOG, [entry | {"seconds": time.monotonic() - start}], context.run_id
         )
-        _say(context, run, f"Sweep {sweep.id} is {status}: {sweep}." + (f" {note}" if note else ""))
+        _say(context, f"Sweep {sweep.id} is {status}: {sweep}." + (f" {note}" if note else ""))
 
     sweep.begin()
     log("running")
@@ -112,15 +140,15 @@ def _attempt(
     problem, reported = None, start
     note: str | None = "It was cancelled."
     try:
-        with closing(runners.records(context, runner, job, run.progress.warn)) as records:
+        with closing(
+            runners.records(context, runner, job, context.resources.caller.progress.warn)
+        ) as records:
             for record in records:
-                _require_hardware(record, runner.hardware, spec, run)
+                _require_hardware(record, runner.hardware, spec, step)
                 if sweep.add(record) and "reason" in record and len(reasons) < _MOST_REASONS:
                     if record["reason"] not in reasons:
                         shape = " ".join(f"{key}={value}" for key, value in record["shape"].items())
-                        _say(
-                            context, run, f"{record['status'].title()} {shape}: {record['reason']}"
-                        )
+                        _say(context, f"{record['status'].title()} {shape}: {record['reason']}")
                     reasons.add(record["reason"])
                 if time.monotonic() - reported > _REPORT_EVERY_S:
                     reported = time.monotonic()
@@ -135,9 +163,9 @@ def _attempt(
     return problem
 
 
-def _require_hardware(record: Record, expected: str | None, spec: Spec, run: Ingestion) -> None:
+def _require_hardware(record: Record, expected: str | None, spec: Spec, step: Step) -> None:
     """Evidence from another device than the runner claims would be no evidence."""
-    device, canonical = record["environment"]["device"], run.settings.catalog.canonical
+    device, canonical = record["environment"]["device"], step.settings.catalog.canonical
     if (
         expected
         and spec.plan in ("suspects", "gaps", "doubts")
@@ -147,22 +175,10 @@ def _require_hardware(record: Record, expected: str | None, spec: Spec, run: Ing
         raise PerflakeError(f"The runner's hardware is set to {expected}, but it has {device}.")
 
 
-@dg.op
-def ingest_results(context: dg.OpExecutionContext, outcome: Outcome, ingestion: Run) -> None:
-    """Ingest what was measured, even of a partial sweep, in a run of the ingest job."""
-    from perflake.pipelines import launch
-
-    failures = [outcome.problem] if outcome.problem else []
-    if outcome.has_results:
-        report = launch.ingest(ingestion.lake, ["sweeps"])
-        failures += report.failures()
-        if report.release:
-            _say(context, ingestion, f"Published release {report.release.number}.")
-    if failures:
-        ingestion.report.other_failures += failures
-        raise dg.Failure("\n".join(failures), allow_retries=False)
-
-
-@dg.job(hooks={notify_failure}, description="Measure kernels on a runner, and ingest the results.")
+@dg.job(hooks=notify.HOOKS, description="Measure kernels on a runner, and ingest the results.")
 def sweep() -> None:
-    ingest_results(measure())
+    measure()
+
+
+def config_of(spec: Spec) -> dict[str, Any]:
+    return {"ops": {measure.name: {"config": spec.model_dump(exclude_none=True)}}}

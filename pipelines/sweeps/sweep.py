@@ -2,14 +2,19 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from perflake.pipelines.collector.job import Record, Shape, Tail
 from perflake.pipelines.sweeps.plans import Plan
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import ids
+from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.storage import atomic, journal
 from perflake.warehouse.storage.lake import Lake
 
@@ -19,6 +24,35 @@ def key_of(spec: Spec, plan: Plan) -> str:
     return ids.digest(
         spec.runner, spec.op, spec.device, spec.provider, spec.cold_cache, plan.digest
     )[:8]
+
+
+def lock_of(lake: Lake, key: str, timeout_s: float) -> FileLock:
+    """A sweep holds it for as long as it runs, so a free lock shows that none does."""
+    return FileLock(lake.locks / f"sweep-{key}", timeout=timeout_s)
+
+
+def mark_dead_sweeps(lake: Lake) -> bool:
+    """End the sweeps that only the journal takes to be running. True if there was one."""
+
+    def running() -> dict[str, dict[str, Any]]:
+        last = {entry["sweep_id"]: entry for entry in journal.read(lake, SWEEP_LOG)}
+        return {id: entry for id, entry in last.items() if entry["status"] == "running"}
+
+    found = False
+    for sweep_id in running():
+        with suppress(Timeout), lock_of(lake, sweep_id.rpartition("-")[2], timeout_s=0):
+            if entry := running().get(sweep_id):  # It may have ended while we looked.
+                del entry["logged_at"]
+                note = "Its process died. The counts are those that it last reported."
+                journal.append(lake, SWEEP_LOG, [entry | {"status": "partial", "note": note}])
+                found = True
+    return found
+
+
+def seconds_used(lake: Lake, dagster_run_id: str) -> float:
+    return float(
+        max((e["seconds"] for e in journal.read(lake, SWEEP_LOG, dagster_run_id)), default=0)
+    )
 
 
 def tried_causes(lake: Lake) -> set[str]:

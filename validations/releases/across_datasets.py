@@ -1,12 +1,12 @@
 """Findings that need more than one dataset. They are made anew for each candidate release."""
 
 import polars as pl
-from perflake.warehouse.releases.precedence import held_back
 
 from perflake.validations.problems import flag, gather
 from perflake.warehouse.analysis.targets import NAMED
 from perflake.warehouse.catalog.relations.tables import COLLECTIONS, FINDINGS, PIECES
 from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.precedence import held_back
 
 CHECKS = ("same_rows_other_label", "incomplete_collection")
 

@@ -6,13 +6,13 @@ Great Expectations takes seconds to import, so it is imported only when there is
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.releases.derive import Candidate
-from perflake.warehouse.words import first_few
 
 import polars as pl
 
 from perflake.validations.releases.summaries import Summaries
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.releases.derive import Candidate
+from perflake.warehouse.words import first_few
 
 _MOST_QUOTED = 3
 
@@ -26,7 +26,7 @@ class Expectation:
     high: float | None = None
     blocking: bool = True
     of_revisions: bool = False
-    """Whether it compares a source with what it was. The change may be real, so it can be forced."""
+    """Whether it compares a source with what it was. Such a change can be forced."""
 
 
 EXPECTATIONS = (
@@ -174,7 +174,9 @@ def evaluate(candidate: Candidate, forces: Callable[[str | None], bool]) -> list
         if not outcome.success and not failed:  # It reports its own crash as a failure.
             raise PerflakeError(f"Great Expectations could not run: {outcome.exception_info}")
         unexpected = (
-            Unexpected(source, words, relations, is_new, expectation.of_revisions and forces(source))
+            Unexpected(
+                source, words, relations, is_new, expectation.of_revisions and forces(source)
+            )
             for source, words, relations, is_new in rows
         )
         results.append(Result(expectation, int(frame["is_new"].sum()), tuple(unexpected)))

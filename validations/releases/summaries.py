@@ -220,4 +220,9 @@ class Summaries:
             | (pl.col("recipe") != pl.col("recipe_new")),
             has_runs | (pl.col("rows_loaded_new") == 0),
         ).select(
-"source", dataset="name", before="rows_loaded", after="rows_loaded_new", relations=pl.when(has_runs).then(pl.lit([RUNS.name])))
+            "source",
+            dataset="name",
+            before="rows_loaded",
+            after="rows_loaded_new",
+            relations=pl.when(has_runs).then(pl.lit([RUNS.name])),
+        )

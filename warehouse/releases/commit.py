@@ -17,8 +17,7 @@ from perflake.warehouse.releases import database, delta, manifests
 from perflake.warehouse.releases.connect import relink
 from perflake.warehouse.releases.derive import Candidate
 from perflake.warehouse.releases.manifests import Release, Table
-from perflake.warehouse.storage import atomic
-from perflake.warehouse.storage import locks
+from perflake.warehouse.storage import atomic, locks
 from perflake.warehouse.storage.lake import Lake
 
 

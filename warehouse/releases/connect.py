@@ -3,19 +3,16 @@
 This module is on the path of `perflake sql`, so the builder is imported only when it is needed.
 """
 
-import json
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import duckdb
-from perflake.warehouse.releases.stamp import stamp
 
-import perflake
 from perflake.warehouse import sql
 from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.manifests import At, Refs, Release
+from perflake.warehouse.releases.manifests import At, Release
+from perflake.warehouse.releases.stamp import stamp
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
 

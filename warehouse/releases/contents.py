@@ -3,11 +3,10 @@
 Duplicate and retracted rows are included. precedence.py says which rows count.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 import polars as pl
-from perflake.warehouse.catalog.relations.tables import TOO_FAST, TOO_FAST_CHECK
 
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
@@ -15,7 +14,15 @@ from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations import tables
 from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.sweeps import EVIDENCE, MEASUREMENTS
-from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, PIECES, QUARANTINE, TABLES
+from perflake.warehouse.catalog.relations.tables import (
+    FILES,
+    FINDINGS,
+    PIECES,
+    QUARANTINE,
+    TABLES,
+    TOO_FAST,
+    TOO_FAST_CHECK,
+)
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.storage import parts

@@ -15,8 +15,8 @@ from perflake.warehouse.catalog.relations import views
 from perflake.warehouse.catalog.relations.serving_views import RESULT_FIGURES
 from perflake.warehouse.catalog.relations.tables import TABLES
 from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.stamp import stamp
 from perflake.warehouse.releases.manifests import Release, Table
+from perflake.warehouse.releases.stamp import stamp
 from perflake.warehouse.storage import journal, parts
 from perflake.warehouse.storage.lake import FORMAT, Lake
 

@@ -7,15 +7,12 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from perflake.warehouse.storage import staging
-
-from perflake.warehouse.catalog.relations.tables import FILES, PIECES
+from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.releases import connect, manifests
 from perflake.warehouse.releases.commit import Writer
-from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import Refs, Release
 from perflake.warehouse.settings import Retention
-from perflake.warehouse.storage import locks, parts
+from perflake.warehouse.storage import locks, parts, staging
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 

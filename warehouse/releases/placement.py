@@ -1,7 +1,6 @@
 """Which parts hold a candidate's rows. Only a table whose rows have changed is written again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import polars as pl
 

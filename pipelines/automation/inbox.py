@@ -1,4 +1,4 @@
-"""Sensors: one watches the inbox, and one reports runs that died."""
+"""The sensor that ingests what is put in the lake's inbox."""
 
 import json
 import time
@@ -6,7 +6,7 @@ import time
 import dagster as dg
 
 from perflake.assets.fetch import folder
-from perflake.pipelines import jobs, notify
+from perflake.pipelines import jobs
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.settings import InboxSource, Settings
 from perflake.warehouse.storage.lake import Lake
@@ -14,14 +14,15 @@ from perflake.warehouse.storage.lake import Lake
 _INTERVAL_S = 5
 
 
-def inbox_sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
-    source = settings.sources["inbox"]
-    settle_s = source.settle_s if isinstance(source, InboxSource) else InboxSource().settle_s
-    status = dg.DefaultSensorStatus.RUNNING if source.enabled else dg.DefaultSensorStatus.STOPPED
+def sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
+    is_on = settings.sources["inbox"].enabled
+    status = dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED
 
     @dg.sensor(job=jobs.ingest, minimum_interval_seconds=_INTERVAL_S, default_status=status)
     def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Ingests each file that is put in the lake's inbox, once it has stopped changing."""
+        source = settings_file.load(lake).sources["inbox"]
+        settle_s = (source if isinstance(source, InboxSource) else InboxSource()).settle_s
         # name -> [size, time of change, when it was first seen so, whether a run has taken it]
         known = json.loads(context.cursor or "{}")
         lake.inbox.mkdir(exist_ok=True)
@@ -42,21 +43,7 @@ def inbox_sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
         context.update_cursor(json.dumps(files))
         if not ready:
             return dg.SkipReason("The inbox has nothing new that has stopped changing.")
-        supplied = {key: str(value) for key, value in source.supplied.values().items()}
-        config = jobs.ingest_config([str(path) for path in ready], supplied)
+        config = jobs.ingest_config([str(path) for path in ready])
         return dg.RunRequest(run_config=config, tags={jobs.SOURCE_TAG: "inbox"})
 
     return inbox
-
-
-def crash_sensor(lake: Lake) -> dg.SensorDefinition:
-    @dg.run_failure_sensor(default_status=dg.DefaultSensorStatus.RUNNING)
-    def crashed_runs(context: dg.RunFailureSensorContext) -> None:
-        """Notifies the webhook of a run that died. One whose step failed has said so itself."""
-        if not context.get_step_failure_events():
-            words = [context.failure_event.message or "The run died."]
-            run_id = context.dagster_run.run_id
-            if problem := notify.about_failure(settings_file.load(lake), words, run_id):
-                context.log.warning(problem)
-
-    return crashed_runs

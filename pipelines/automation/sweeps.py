@@ -3,17 +3,16 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 import dagster as dg
 
 from perflake.pipelines.sweeps import plans
-from perflake.pipelines.sweeps.job import sweep
+from perflake.pipelines.sweeps.job import config_of, sweep
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.pipelines.sweeps.sweep import tried_causes
 from perflake.warehouse.catalog.ops import SWEEPABLE
-from perflake.warehouse.releases.connect import connect
 from perflake.warehouse.settings import Runner, Settings
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
 
 RUNNER_TAG = "perflake/runner"
@@ -26,7 +25,7 @@ _UNFINISHED = [
     for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
 ]
 
-# A run that died without a last word is charged its whole budget.
+# A sweep that is still running is charged its whole budget.
 _SPENT = """
     select coalesce(sum(seconds), 0) from (
         select arg_max(if(status = 'running', budget_s, seconds), logged_at) as seconds
@@ -35,10 +34,6 @@ _SPENT = """
         group by dagster_run_id
     )
 """
-
-
-def config_of(spec: Spec) -> dict[str, Any]:
-    return {"ops": {"measure": {"config": spec.model_dump(exclude_none=True)}}}
 
 
 def _request(spec: Spec) -> dg.RunRequest:
@@ -88,7 +83,7 @@ def remeasure_sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
             for op in SWEEPABLE if left_s >= _LEAST_BUDGET_S else ():
                 fields = {"op": op, "runner": name, "device": runner.device, "plan": "doubts"}
                 spec = Spec.model_validate(fields | {"automatic": True, "budget_s": left_s})
-                plan = plans.make(lake, settings, spec, tried)
+                plan = plans.make(Snapshot.newest(lake), settings, spec, tried)
                 if plan.shapes and [name, plan.digest] not in asked:
                     context.update_cursor(
                         json.dumps([midnight.isoformat(), [*asked, [name, plan.digest]]])
@@ -100,7 +95,4 @@ def remeasure_sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
 
 
 def _spent_s(lake: Lake, runner: str, midnight: datetime) -> float:
-    with connect(lake) as connection:
-        return float(
-            connection.execute(_SPENT, {"runner": runner, "midnight": midnight}).fetchall()[0][0]
-        )
+    return float(Snapshot.newest(lake).frame(_SPENT, runner=runner, midnight=midnight).item())

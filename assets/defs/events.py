@@ -1,0 +1,73 @@
+"""Telling Dagster what a step did.
+
+The job `ingest` learns its sources from its configuration, and so reports on assets that it was not
+launched with. Those events need by hand the versions that Dagster adds to a step's own.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import dagster as dg
+
+Event = (
+    dg.MaterializeResult[None]
+    | dg.AssetMaterialization
+    | dg.AssetCheckResult
+    | dg.AssetCheckEvaluation
+)
+
+ROW_COUNT = "dagster/row_count"
+_DATA_VERSION = "dagster/data_version"
+
+
+def materialized(
+    context: dg.AssetExecutionContext, spec: dg.AssetSpec, version: str, metadata: Mapping[str, Any]
+) -> Event:
+    if spec.key not in context.selected_asset_keys:
+        return elsewhere(context.instance, spec, version, metadata)
+    # Dagster noted the inputs when the step began, and a re-execution renews some after that.
+    tags = _inputs(context.instance, spec) if context.run.parent_run_id else None
+    return dg.MaterializeResult(
+        asset_key=spec.key, data_version=dg.DataVersion(version), metadata=metadata, tags=tags
+    )
+
+
+def elsewhere(
+    instance: dg.DagsterInstance, spec: dg.AssetSpec, version: str, metadata: Mapping[str, Any]
+) -> dg.AssetMaterialization:
+    """The event for an asset that is not the step's own."""
+    tags = {
+        _DATA_VERSION: version,
+        "dagster/data_version_is_user_provided": "true",
+        "dagster/code_version": spec.code_version or "",
+    }
+    return dg.AssetMaterialization(spec.key, metadata=metadata, tags=tags | _inputs(instance, spec))
+
+
+def _inputs(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> dict[str, str]:
+    keys = [dep.asset_key for dep in spec.deps]
+    tags = {}
+    for key in keys:
+        entry = instance.get_latest_materialization_event(key)
+        event = entry and entry.asset_materialization
+        version = event and event.tags and event.tags.get(_DATA_VERSION)
+        tags[f"dagster/input_data_version/{key.to_user_string()}"] = version or "INITIAL"
+    return tags
+
+
+def checked(
+    context: dg.AssetExecutionContext, results: Iterable[dg.AssetCheckResult]
+) -> Iterator[Event]:
+    for result in results:
+        assert result.asset_key and result.check_name
+        key = dg.AssetCheckKey(result.asset_key, result.check_name)
+        if key in context.selected_asset_check_keys:
+            yield result
+        else:
+            yield dg.AssetCheckEvaluation(
+                key.asset_key,
+                key.name,
+                result.passed,
+                severity=result.severity,
+                description=result.description,
+            )

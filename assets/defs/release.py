@@ -1,0 +1,64 @@
+"""`release`, and below it a node for each table and mart. One step serves any selection of them."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+from pydantic import Field
+
+from perflake.assets.defs import checks, relations, run, sources, specs
+from perflake.assets.defs.checks import Standing
+from perflake.assets.defs.events import Event, checked, materialized
+from perflake.assets.release.step import release
+from perflake.assets.step import Step
+from perflake.warehouse.settings import Settings
+from perflake.warehouse.snapshot import Snapshot
+
+
+class ReleaseConfig(dg.Config):
+    force: bool = Field(
+        default=False, description="Publish despite a sudden loss of rows or a jump in latencies."
+    )
+
+
+def asset(settings: Settings) -> dg.AssetsDefinition:
+    @dg.multi_asset(
+        name=run.RELEASE_OP,
+        specs=[specs.release(settings), *relations.SPECS.values()],
+        check_specs=[c for n in checks.CHECKED_TABLES for c in checks.of_table(relations.key(n))],
+        required_resource_keys=run.RESOURCES,
+        can_subset=True,
+    )
+    def published(context: dg.AssetExecutionContext, config: ReleaseConfig) -> Iterator[Event]:
+        step = run.step_of(context)
+        if specs.RELEASE in context.selected_asset_keys:
+            yield from sources.retried(context, step)
+            yield from _release(context, step, config.force)
+        yield from _tables(context, step)
+        # Only now, so that good sources are published, and no table is shown as failed.
+        sources.fail_if_anything_is_left_out(step)
+
+    return published
+
+
+def _release(context: dg.AssetExecutionContext, step: Step, force: bool) -> Iterator[Event]:
+    owners, before = run.staged_owners(context, step), Standing(step)
+    named = [key for owner in owners for key in run.keys_of(context, step, owner)]
+    release(step, named if owners else None, force)
+
+    newest, after = Snapshot.newest(step.lake).release, Standing(step)
+    metadata = {"release": newest.number, "message": newest.message}
+    yield materialized(context, specs.release(step.settings), str(newest.number), metadata)
+    changed = {owner for owner, _ in before.failing_owners() ^ after.failing_owners()}
+    for owner in sorted({*owners, *(key.owner for key in named), *changed}):
+        yield from checked(context, after.of_expectations(owner))
+
+
+def _tables(context: dg.AssetExecutionContext, step: Step) -> Iterator[Event]:
+    snapshot, standing = Snapshot.newest(step.lake), Standing(step)
+    selected_checks = context.selected_asset_check_keys
+    for name, spec in relations.SPECS.items():
+        if spec.key in context.selected_asset_keys:
+            yield materialized(context, spec, *relations.state(snapshot, name))
+        if name in checks.CHECKED_TABLES:
+            results = standing.of_table(spec.key)
+            yield from (r for r in results if (spec.key, r.check_name) in selected_checks)
