@@ -4,7 +4,10 @@ import os
 from pathlib import Path
 
 import dagster as dg
+import yaml
+from dagster._core.instance.ref import InstanceRef
 
+from perflake.pipelines.event_log import KeptOpenEventLog
 from perflake.warehouse.storage import atomic, locks
 from perflake.warehouse.storage.lake import Lake
 
@@ -48,8 +51,19 @@ def home(lake: Lake) -> Path:
 
 
 def open_instance(lake: Lake) -> dg.DagsterInstance:
+    folder, overrides = home(lake), {}
+    settings = folder / "dagster.yaml"
+    chosen = yaml.safe_load(settings.read_bytes()) if settings.exists() else None
+    if not {"storage", "event_log_storage"} & {*(chosen or ())}:
+        overrides["event_log_storage"] = {
+            "module": KeptOpenEventLog.__module__,
+            "class": KeptOpenEventLog.__name__,
+            "config": {"base_dir": f"{folder}/history/runs/"},
+        }
     # Dagster makes its SQLite tables on first use, and two processes would trip over each other.
     with locks.hold(lake, "dagster"):
-        instance = dg.DagsterInstance.from_config(str(home(lake)))
+        instance = dg.DagsterInstance.from_ref(
+            InstanceRef.from_dir(str(folder), overrides=overrides)
+        )
         _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
         return instance
