@@ -1,5 +1,6 @@
 """The one shape in which readers and checks report a problem."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
@@ -10,6 +11,15 @@ Severity = Literal["error", "warning", "info"]
 
 NO_PROBLEMS = FINDINGS.frame()
 _PLACE = ("dataset_id", "run_id", "file_id", "source_row")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A problem that has no place yet, because it travels with the run that it is about."""
+
+    check: str
+    severity: Severity
+    explanation: str
 
 
 def flag(
@@ -35,8 +45,7 @@ def invalid(rows: pl.DataFrame, check: str, explanation: str | pl.Expr) -> pl.Da
 
 def note(check: str, severity: Severity, explanation: str, **place: str | int) -> pl.DataFrame:
     """One problem, about the whole file unless `place` says more."""
-    problem = {"check": check, "severity": severity, "explanation": explanation}
-    return FINDINGS.frame([problem | place])
+    return FINDINGS.frame([vars(Problem(check, severity, explanation)) | place])
 
 
 def gather(*problems: pl.DataFrame) -> pl.DataFrame:

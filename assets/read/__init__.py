@@ -1,24 +1,34 @@
-"""One reader per file format: content in, rows out, with no I/O of its own.
+"""Bytes to rows: one reader per file format, with no I/O of its own.
 
-A reader is a module here with a `FORMAT`. Nothing else has to be edited to add one.
+A reader is a module below this package that declares a `FORMAT`, or a `TOOL` if it reads a
+benchmark tool's output. Nothing else has to be edited to add one.
 """
 
 import importlib
 import pkgutil
 from functools import cache
+from typing import Any
 
-from perflake.assets.read.reading import Format, Reading
+from perflake.assets.read.reading import Format, Reading, Tool
 from perflake.warehouse.errors import BadFile, UnknownFormat
 from perflake.warehouse.storage.content import Content, Text, is_html
 
 
+def _declared(attribute: str) -> dict[str, Any]:
+    """What the modules declare under this name, in the order in which it is tried on a file."""
+    names = (module.name for module in pkgutil.walk_packages(__path__, f"{__name__}."))
+    found = filter(None, (getattr(importlib.import_module(n), attribute, None) for n in names))
+    return {one.name: one for one in sorted(found, key=lambda one: (one.order, one.name))}
+
+
 @cache
 def formats() -> dict[str, Format]:
-    modules = (
-        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
-    )
-    found = [module.FORMAT for module in modules if hasattr(module, "FORMAT")]
-    return {form.name: form for form in sorted(found, key=lambda form: form.order)}
+    return _declared("FORMAT")
+
+
+@cache
+def known_tools() -> dict[str, Tool]:
+    return _declared("TOOL")
 
 
 def recognise(content: Content, path: str) -> tuple[Format, Reading]:

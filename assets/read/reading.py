@@ -1,17 +1,20 @@
-"""What a reader hands back: the file's rows under the source's own names.
+"""What a reader declares, and what it hands back: the file's rows under the source's own names.
 
-Canonical names and identifiers do not belong here; assets/harmonise adds them.
+Canonical names and identifiers do not belong here; assets/stage adds them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
-from perflake.validations.problems import NO_PROBLEMS, Severity
+from perflake.assets.read.text.json_nodes import Node
+from perflake.validations.problems import NO_PROBLEMS, Problem
+from perflake.warehouse.catalog.metrics import Metric
 from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.storage.content import Content
+from perflake.warehouse.catalog.setup import Setup
+from perflake.warehouse.storage.content import Content, Text
 
 
 @dataclass(frozen=True)
@@ -20,17 +23,19 @@ class KernelRows:
     rows: pl.DataFrame
     """`source_row`, `latency_ms`, the op's columns, and those target columns that the file has."""
     folder: Mapping[str, str] = field(default_factory=dict)
-    """The target that upstream's folders name. It wins over the columns."""
+    """The target that the publisher's folders name. It wins over the columns."""
     dtype_meanings: Mapping[str, str] = field(default_factory=dict)
-    """Dtype names that mean something else in this format."""
+    """Dtype names by which the publisher means something else than everyone else does."""
+    timing_methods: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """How the publisher is known to have timed the op, by canonical framework and version."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    metric: str
+    metric: Metric
     stat: str | None
     value: float
-    """In the metric's own unit."""
+    """The value is in the metric's own unit."""
     reported_name: str
     reported_value: str
     divided_by: int | None = None
@@ -38,42 +43,39 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Problem:
-    check: str
-    severity: Severity
-    explanation: str
-
-
-@dataclass(frozen=True)
 class Run:
-    """Several may share a line, as in a matrix or in JSON without line breaks."""
-
     source_row: int
-    setup: Mapping[str, Any]
-    """Columns of serving.runs."""
+    """Several runs may share a line, as in a matrix or in JSON without line breaks."""
+    setup: Setup
     figures: Sequence[Figure]
-    extra: Mapping[str, Any] = field(default_factory=dict)
+    extra: Mapping[str, object] = field(default_factory=dict)
+    """What the source reports beyond the set-up and the figures."""
     findings: Sequence[Problem] = ()
     failure: Problem | None = None
     """Why it measured nothing, and goes to the quarantine."""
     text: str | None = None
-    """As the file has it, where that is not just its line."""
+    """The run as the file has it, where that is not just its line."""
+    tool: str | None = None
+    claim_id: str | None = None
+    """The accepted claim that it was made from."""
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A figure whose meaning is only suggested, and that a person has to review."""
+
     figure: Figure
     quote: str
     source_row: int
     source_column: int
     reason: str
-    setup: Mapping[str, Any]
+    setup: Setup
 
 
 @dataclass(frozen=True)
 class Reading:
     rows_in: int
-    """Counted apart from the rows below, so that a row that gets lost is noticed."""
+    """It is counted apart from the rows below, so that a row that gets lost is noticed."""
     kernels: Sequence[KernelRows] = ()
     runs: Sequence[Run] = ()
     claims: Sequence[Claim] = ()
@@ -90,10 +92,30 @@ class Format:
     name: str
     description: str
     read: Callable[[Content, str], Reading | None]
-    """From a file's content and path. None for another format; BadFile for a broken one."""
+    """It takes content and path, returns None for another format, and may raise BadFile."""
     yields: Literal["kernels", "runs", "records"]
-    """Which part of a `Reading` it fills, and so which checks its files depend on."""
+    """Which part of a `Reading` it fills, and so which later steps its files depend on."""
+    version: int = 1
+    """Raise it when the same bytes give other rows. Lakes then read its files again."""
     order: int = 0
-    """Readers that accept less come first."""
+    """Readers that accept less have a lower number, and are tried first."""
     reads_pages: bool = False
     """Whether its data may be inside an HTML page."""
+    uses_tools: bool = False
+    """Whether it hands a file to the tools, so that their versions count as its own."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A benchmark tool. Its output may be anywhere in a file, and beside that of other tools."""
+
+    name: str
+    json_keys: tuple[str, ...]
+    """Its JSON has at least one of these keys. Text without any is not parsed for it."""
+    from_json: Callable[[Node], Sequence[Run]]
+    """It takes a JSON object, and returns no run if the object is not this tool's."""
+    from_text: Callable[[Text], Iterable[Run]] = lambda _: ()
+    version: int = 1
+    """Raise it when the same bytes give other runs."""
+    order: int = 0
+    """Tools that accept less have a lower number, and are tried first."""

@@ -15,6 +15,7 @@ from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relations.serving import CLAIMS, REVIEWS, RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS
+from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases.contents import Contents
 
@@ -42,13 +43,13 @@ def decided(contents: Contents, catalog: Catalog) -> Contents:
 
 
 def _runs_of(claims: pl.DataFrame, contents: Contents, catalog: Catalog) -> list[pl.DataFrame]:
-    """Runs, figures and findings, by the same steps as those of a file."""
-    if claims.is_empty():  # as in most ingests, which then need not set up the checks again
+    """Make runs, figures and findings by the same steps as those of a file."""
+    if claims.is_empty():  # Most releases have none, and are spared setting up the checks.
         return [RUNS.frame(), RUN_METRICS.frame(), FINDINGS.frame()]
     runs, figures = [], []
     for (file_id,), of_file in claims.group_by("file_id", maintain_order=True):
         file = contents[FILES].row(by_predicate=pl.col("file_id") == file_id, named=True)
-        supplied = json.loads(file["supplied"])
+        supplied = Setup.of(json.loads(file["supplied"]))
         harmoniser = Harmoniser(file["source"], file["name"], supplied, Names(catalog))
         tables = harmoniser.runs([_run(claim) for claim in of_file.iter_rows(named=True)])
         runs.append(tables[RUNS.name].with_columns(file_id=pl.lit(file_id)))
@@ -60,6 +61,8 @@ def _runs_of(claims: pl.DataFrame, contents: Contents, catalog: Catalog) -> list
 
 
 def _run(claim: Mapping[str, Any]) -> Run:
-    figure = Figure(claim["metric"], claim["stat"], claim["value"], "", claim["reported_value"])
-    setup = json.loads(claim["setup"]) | {"claim_id": claim["claim_id"]}
-    return Run(claim["source_row"], setup, [figure], {"quote": claim["quote"]})
+    """The run that a row of serving.claims stands for."""
+    metric = METRICS[claim["metric"]]
+    figure = Figure(metric, claim["stat"], claim["value"], "", claim["reported_value"])
+    setup, extra = Setup.of(json.loads(claim["setup"])), {"quote": claim["quote"]}
+    return Run(claim["source_row"], setup, [figure], extra, claim_id=claim["claim_id"])

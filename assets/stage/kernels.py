@@ -11,9 +11,11 @@ from perflake.assets.stage.names import Names, device_and_count
 from perflake.validations.problems import NO_PROBLEMS, flag, gather, note
 from perflake.warehouse import ids
 from perflake.warehouse.catalog.op import TARGET, Op
-from perflake.warehouse.catalog.timing import known_method
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL, distinct, relabelled
+
+VERSION = 1
+"""Raise it when the same kernel rows are given other names or datasets."""
 
 _LABELS = (*TARGET, "timing_method")
 _MOST_DATASETS = 1000
@@ -61,7 +63,7 @@ def harmonise(
                 "op": op.name,
                 "source": source,
                 "timing_method": labels["timing_method"]
-                or known_method(op.name, labels["framework"], labels["framework_version"]),
+                or kernel.timing_methods.get((labels["framework"], labels["framework_version"])),
                 "reported_hardware": given.get("hardware"),
                 "reported_framework": given.get("framework"),
                 "reported_version": given.get("framework_version"),
@@ -107,7 +109,7 @@ def _disagreements(
             continue
         what = name.removeprefix("framework_")
         clash = f"the {what} '{given[name]}', but the folder says {labels[name]}"
-        if name == "hardware":  # a wrong device changes what each row means, so each is flagged
+        if name == "hardware":  # A wrong device changes what each row means, so each is flagged.
             words = f"The row names {clash}. It is filed there, but may be another device's time."
             findings.append(flag(rows, "hardware_mismatch", "warning", words))
         else:

@@ -45,7 +45,7 @@ class Names:
             return None
         self.used.add(f"{kind}:{name}")
         canonical = self.catalog.canonical(kind, name)
-        is_cpu = (canonical or "").startswith("cpu_")  # which nobody expects in the catalog
+        is_cpu = (canonical or "").startswith("cpu_")  # Nobody expects a CPU in the catalog.
         if report and canonical and not is_cpu and not self.catalog.knows(kind, name):
             self._unknown.setdefault((kind, canonical), name)
         return canonical

@@ -17,8 +17,12 @@ from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.relations.serving import CLAIMS
 from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.catalog.setup import SETUP_COLUMNS, Setup
 from perflake.warehouse.labels import LABEL
 from perflake.warehouse.storage.content import open_content
+
+VERSION = 1
+"""Raise it when a step that every file takes gives other rows: decoding, names or this module."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ def parse(file: RawFile, data: bytes, catalog: Catalog) -> ParsedFile:
     harmonised = [kernels.harmonise(k, file.source, supplied, names) for k in reading.kernels]
 
     tables = {name: _with_canonical_target(rows, names) for name, rows in reading.records.items()}
-    harmoniser = serving.Harmoniser(file.source, file.name, supplied, names)
+    harmoniser = serving.Harmoniser(file.source, file.name, Setup.of(supplied), names)
     of_runs = harmoniser.runs(reading.runs) if reading.runs else {}
     tables |= of_runs
     if reading.claims:
@@ -94,7 +98,7 @@ def _overruled(reading: Reading, supplied: Mapping[str, Any], catalog: Catalog) 
     """Supplied context only fills gaps. Say so when the file states something else."""
     findings = NO_PROBLEMS
     for key, value in supplied.items():
-        stated = {run.setup.get(key) for run in reading.runs}
+        stated = {run.setup.stated.get(key) for run in reading.runs}
         for kernel in reading.kernels:
             column = kernel.rows[key].unique() if key in kernel.rows.columns else ()
             stated.update([kernel.folder[key]] if key in kernel.folder else column)
@@ -106,7 +110,11 @@ def _overruled(reading: Reading, supplied: Mapping[str, Any], catalog: Catalog) 
 
 def _differs(key: str, stated: Any, supplied: Any, catalog: Catalog) -> bool:
     def canonical(value: Any) -> Any:
-        setup = serving.canonical_setup({key: value}, Names(catalog))
-        return setup.get("model_family" if key == "model" else key)
+        names = Names(catalog)
+        if key == "model":
+            return names.canonical("model", value)
+        if key not in SETUP_COLUMNS:
+            return value
+        return serving.canonical_setup(Setup.of({key: value}), names).stated.get(key)
 
     return stated is not None and canonical(stated) not in (None, canonical(supplied))

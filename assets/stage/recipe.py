@@ -1,61 +1,44 @@
 """A file's recipe: a hash of everything besides its bytes that decides what is loaded from it.
 
-When a reader, a check or a catalog entry changes, so does the recipe of each file that it affects,
-and the next ingest reads those files again from their stored bytes.
+When the version of a reader or of a later step is raised, or a catalog entry changes, so does the
+recipe of each file that it affects. The next ingest reads those files again from their bytes.
 """
 
-import hashlib
-import re
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
-from typing import Any
 
-import perflake
-from perflake.assets.read import formats
+from perflake.assets.read import formats, known_tools
+from perflake.assets.stage import kernels, parsing, serving
 from perflake.assets.stage.names import answers
+from perflake.validations.rows import kernels as kernel_checks
+from perflake.validations.rows import serving as serving_checks
 from perflake.warehouse import ids
 from perflake.warehouse.catalog.names import Catalog
 
-_ROOT = Path(perflake.__file__).parent
-_IMPORT = re.compile(r"^from perflake\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
-
-# Their own code shapes every file's rows, but their imports lead to every reader and check.
-_COMMON = ("assets.stage.parsing", "assets.stage.loading")
-_AFTER_READING = {
-    "kernels": ("assets.stage.kernels", "validations.rows.kernels"),
-    "runs": ("assets.stage.serving", "validations.rows.serving"),
-    "records": (),
-}
-
 
 def recipe(
-    format: str, names_used: Iterable[str], supplied: Mapping[str, Any], catalog: Catalog
+    format: str, names_used: Iterable[str], supplied: Mapping[str, object], catalog: Catalog
 ) -> str:
-    return ids.digest(_code_of(format), answers(catalog, names_used), supplied)
+    return ids.digest(format, versions(format), answers(catalog, names_used), supplied)
 
 
-@cache
-def _code_of(format: str) -> str:
+def code_version() -> str:
+    """A digest of every declared version."""
+    return ids.digest({format: versions(format) for format in formats()})
+
+
+def versions(format: str) -> dict[str, int]:
+    """The version of each step that a file of this format takes. A reader that is gone has none."""
     if (form := formats().get(format)) is None:
-        return "no such reader"
-    reader = form.read.__module__.removeprefix("perflake.")
-    modules = sorted({*_COMMON, *_with_imports(reader, *_AFTER_READING[form.yields])})
-    return hashlib.sha256("".join(map(_source, modules)).encode()).hexdigest()
-
-
-@cache
-def _source(module: str) -> str:
-    """Empty for a package, and for a name that is no module."""
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-    return path.read_text("utf-8") if path.is_file() else ""
-
-
-def _with_imports(*modules: str) -> set[str]:
-    found, pending = set(), list(modules)
-    while pending:
-        if (module := pending.pop()) not in found and _source(module):
-            found.add(module)
-            for parent, names in _IMPORT.findall(_source(module)):
-                pending += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
-    return found
+        return {}
+    tools = known_tools().values() if form.uses_tools else ()
+    later = {
+        "kernels": {"stage": kernels.VERSION, "checks": kernel_checks.VERSION},
+        "runs": {"stage": serving.VERSION, "checks": serving_checks.VERSION},
+        "records": {},
+    }
+    return {
+        "reader": form.version,
+        **{f"tool {tool.name}": tool.version for tool in tools},
+        "parsing": parsing.VERSION,
+        **later[form.yields],
+    }

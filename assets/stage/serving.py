@@ -2,118 +2,128 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from perflake.assets.read.reading import Claim, Run
+from perflake.assets.read.reading import Claim, Figure, Run
 from perflake.assets.stage.names import Names, device_and_count, is_stated
 from perflake.warehouse import ids
 from perflake.warehouse.catalog import comparability, models
-from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relations.serving import CLAIMS, RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.catalog.setup import Setup
 
-Row = dict[str, Any]
+VERSION = 1
+"""Raise it when the same runs or claims give other rows."""
 
 _FAILED = pl.Schema({**QUARANTINE.schema, "run_id": pl.String()})
+
+Row = dict[str, object]
 
 
 @dataclass
 class Harmoniser:
-    """For the runs and claims of one file."""
+    """It makes the rows of one file's runs and claims.
+
+    Retractions and review decisions refer to the identifiers, so what goes into those is fixed.
+    """
 
     source: str
     name: str
-    supplied: Mapping[str, Any]
+    supplied: Setup
     names: Names
     _seen: Counter[str] = field(default_factory=Counter)
-
-    def _numbered(self, *content: Any) -> tuple[str, int]:
-        """Identical rows of one file are separate, and told apart by their occurrence."""
-        key = ids.digest(*content)
-        self._seen[key] += 1
-        return key, self._seen[key]
 
     def runs(self, runs: Sequence[Run]) -> dict[str, pl.DataFrame]:
         """Rows by table. Findings and failures carry a run_id, since runs may share a line."""
         rows: dict[str, list[Row]] = defaultdict(list)
         for run in runs:
-            reported = {key: value for key, value in run.setup.items() if value not in (None, [])}
-            values = sorted((f.metric, f.stat or "", f.value) for f in run.figures)
-            # From what was reported, so that a new alias does not undo a retraction.
-            occurrence = self._numbered("reported", reported, values)
-            place = {
-                "run_id": ids.run_id(self.source, self.name, *occurrence),
-                "source_row": run.source_row,
-            }
+            place: Row = {"run_id": self._run_id(run), "source_row": run.source_row}
             if run.failure:
                 rows[QUARANTINE.name].append(place | vars(run.failure) | {"raw_row": run.text})
                 continue
-            rows[RUNS.name].append(place | self._described(run, reported, values))
-            rows[RUN_METRICS.name] += (
-                place | vars(figure) | {"unit": METRICS[figure.metric].unit}
-                for figure in run.figures
-            )
+            rows[RUNS.name].append(place | self._run_row(run))
+            rows[RUN_METRICS.name] += (place | _figure_row(figure) for figure in run.figures)
             rows[FINDINGS.name] += (place | vars(finding) for finding in run.findings)
         frames = {
             table.name: table.frame(rows[table.name]) for table in (RUNS, RUN_METRICS, FINDINGS)
         }
         return frames | {QUARANTINE.name: pl.from_dicts(rows[QUARANTINE.name], schema=_FAILED)}
 
-    def _described(self, run: Run, reported: Row, values: Any) -> Row:
-        stated = canonical_setup(reported, self.names)
-        # The user's context is of the user's own machines.
-        fillers = {} if stated.get("deployment") == "hosted" else self.supplied
-        fillers = {key: value for key, value in fillers.items() if key in RUNS.schema}
-        setup = canonical_setup(fillers, self.names) | stated
-        identity = {
-            key: value for key, value in setup.items() if key not in ("caveats", "claim_id")
-        }
-        family = setup.get("model_family")
+    def claims(self, claims: Sequence[Claim]) -> pl.DataFrame:
+        return CLAIMS.frame(map(self._claim_row, claims))
+
+    def _numbered(self, *content: object) -> tuple[str, int]:
+        """Identical rows of one file are separate, and are told apart by their occurrence."""
+        key = ids.digest(*content)
+        self._seen[key] += 1
+        return key, self._seen[key]
+
+    def _run_id(self, run: Run) -> str:
+        """It derives from what was reported, so that a new alias does not undo a retraction."""
+        reported = run.setup.stated | _given(tool=run.tool, claim_id=run.claim_id)
+        occurrence = self._numbered("reported", reported, _values(run))
+        return ids.run_id(self.source, self.name, *occurrence)
+
+    def _run_row(self, run: Run) -> Row:
+        own = canonical_setup(run.setup, self.names)
+        # What the user supplies is about the user's own machines.
+        supplied = Setup() if own.deployment == "hosted" else self.supplied
+        setup = canonical_setup(supplied, self.names) | own
+        family = self.names.canonical("model", setup.model, report=False)
+        identity = setup.without("caveats").stated | _given(model_family=family, tool=run.tool)
         lines = run.text.count("\n") if run.text else 0
         return {
-            "caveats": [],
-            "weights_read_gb": models.weights_read_gb(family, setup.get("precision")),
-            **setup,
-            **comparability.describe(setup, {figure.metric for figure in run.figures}),
-            **{f"reported_{k}": reported.get(k) for k in ("hardware", "framework", "precision")},
-            "supplied": sorted(setup.keys() - stated.keys() - {"model_family"}),
+            **identity,
+            **comparability.describe(identity, {figure.metric.name for figure in run.figures}),
+            "caveats": list(setup.caveats or ()),
+            "weights_read_gb": models.weights_read_gb(family, setup.precision),
+            "reported_hardware": run.setup.hardware,
+            "reported_framework": run.setup.framework,
+            "reported_precision": run.setup.precision,
+            "supplied": sorted(setup.stated.keys() - own.stated.keys()),
             "extra": json.dumps(dict(run.extra), ensure_ascii=False, sort_keys=True),
-            "fingerprint": ids.digest(*self._numbered("canonical", identity, values)),
+            "fingerprint": ids.digest(*self._numbered("canonical", identity, _values(run))),
+            "claim_id": run.claim_id,
             "last_row": run.source_row + lines if lines else None,
         }
 
-    def claims(self, claims: Sequence[Claim]) -> pl.DataFrame:
-        def row(claim: Claim) -> Row:
-            figure = claim.figure
-            # Without its place, so that a decision survives an edit elsewhere in the file.
-            occurrence = self._numbered("claim", claim.quote.split(), figure.reported_value)
-            proposal = {"metric": figure.metric, "stat": figure.stat, "value": figure.value}
-            proposal["setup"] = json.dumps(dict(claim.setup), default=str, sort_keys=True)
-            return (
-                vars(claim)
-                | proposal
-                | {
-                    "claim_id": ids.claim_id(self.source, self.name, *occurrence),
-                    "status": "proposed",
-                    "unit": METRICS[figure.metric].unit,
-                    "reported_value": figure.reported_value,
-                    "proposal": json.dumps(proposal),
-                }
-            )
-
-        return CLAIMS.frame(map(row, claims))
+    def _claim_row(self, claim: Claim) -> Row:
+        # The place is left out, so that a decision survives an edit elsewhere in the file.
+        occurrence = self._numbered("claim", claim.quote.split(), claim.figure.reported_value)
+        row = vars(claim) | _figure_row(claim.figure)
+        row["setup"] = json.dumps(claim.setup.stated, default=str, sort_keys=True)
+        return row | {
+            "claim_id": ids.claim_id(self.source, self.name, *occurrence),
+            "status": "proposed",
+            "proposal": json.dumps({key: row[key] for key in ("metric", "stat", "value", "setup")}),
+        }
 
 
-def canonical_setup(written: Mapping[str, Any], names: Names) -> Row:
-    setup = {k: v for k, v in written.items() if not isinstance(v, str) or is_stated(v)}
-    if "hardware" in setup:
-        device, count = device_and_count(setup["hardware"])
-        setup = {"gpu_count": count} | setup | {"hardware": names.canonical("hardware", device)}
-    setup["framework"] = names.canonical("framework", setup.get("framework"))
-    setup["precision"] = names.canonical("dtype", setup.get("precision"))
-    setup["model_family"] = names.canonical("model", setup.get("model"), report=False)
-    return {key: value for key, value in setup.items() if value is not None}
+def canonical_setup(written: Setup, names: Names) -> Setup:
+    """Give names their canonical spelling, and drop words such as `unspecified`."""
+    setup = Setup.of(
+        {k: v for k, v in written.stated.items() if not isinstance(v, str) or is_stated(v)}
+    )
+    device, count = device_and_count(setup.hardware) if setup.hardware else (None, None)
+    return replace(
+        setup,
+        hardware=names.canonical("hardware", device),
+        gpu_count=count if setup.gpu_count is None else setup.gpu_count,
+        framework=names.canonical("framework", setup.framework),
+        precision=names.canonical("dtype", setup.precision),
+    )
+
+
+def _figure_row(figure: Figure) -> Row:
+    return vars(figure) | {"metric": figure.metric.name, "unit": figure.metric.unit}
+
+
+def _values(run: Run) -> list[tuple[str, str, float]]:
+    return sorted((figure.metric.name, figure.stat or "", figure.value) for figure in run.figures)
+
+
+def _given(**values: str | None) -> Row:
+    return {key: value for key, value in values.items() if value is not None}

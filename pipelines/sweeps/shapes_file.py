@@ -5,8 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from perflake.assets.read.aiconfigurator import DTYPE_MEANINGS, column_name
+from perflake.assets.read.publishers.aiconfigurator.kernels import DTYPE_MEANINGS
+from perflake.assets.read.publishers.aiconfigurator.layout import own_rows
 from perflake.assets.read.tables.find import Header, find_tables
+from perflake.assets.read.tables.kernels import column_name
 from perflake.assets.read.tables.table import Heading, Table
 from perflake.validations.problems import gather
 from perflake.validations.rows import schemas
@@ -29,12 +31,12 @@ def read(path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:
             )
         if not tables:
             raise BadFile(f"a shapes file for {op.name} needs the columns {', '.join(op.shape)}.")
-        return pl.concat((_shapes(table, op, catalog) for table in tables), how="diagonal")
+        return pl.concat((_shapes(table, path, op, catalog) for table in tables), how="diagonal")
     except (BadFile, OSError) as error:
         raise PerflakeError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
-def _shapes(table: Table, op: Op, catalog: Catalog) -> pl.DataFrame:
+def _shapes(table: Table, path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:
     names = {heading: column_name(heading) for heading in table.cells}
     rows, unreadable = table.typed(
         {h: op.relation[name] for h, name in names.items() if name in op.key}
@@ -42,13 +44,16 @@ def _shapes(table: Table, op: Op, catalog: Catalog) -> pl.DataFrame:
     rows, invalid = schemas.validate(rows.cast({pl.Categorical: pl.String}), op.relation.columns)
     for problem in gather(unreadable, invalid).sort("source_row").head(1).to_dicts():
         raise BadFile(problem["explanation"], problem["source_row"])
-    meanings = DTYPE_MEANINGS if "latency" in names.values() else {}
-    return rows.with_columns(
-        pl.col(column).replace(
-            {
-                d: meanings.get(d.lower()) or catalog.canonical("dtype", d)
-                for d in rows[column].unique()
-            }
+    is_aiconfigurators = own_rows(table, path.resolve().as_posix())
+
+    def canonical(column: str) -> pl.Expr:
+        usual = {dtype: catalog.canonical("dtype", dtype) for dtype in rows[column].unique()}
+        theirs = {dtype: DTYPE_MEANINGS.get(dtype.lower(), usual[dtype]) for dtype in usual}
+        written = pl.col(column)
+        return (
+            pl.when(is_aiconfigurators)
+            .then(written.replace(theirs))
+            .otherwise(written.replace(usual))
         )
-        for column in op.dtype_columns
-    )
+
+    return rows.with_columns(map(canonical, op.dtype_columns))

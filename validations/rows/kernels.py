@@ -7,11 +7,15 @@ import polars as pl
 from perflake.validations.problems import gather
 from perflake.validations.rows import neighbours, physical, schemas
 from perflake.validations.rows.verdict import Verdict, located, with_flags
+from perflake.warehouse.catalog.costs import EXPERT_MATRICES
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.relations.tables import FINDINGS
 from perflake.warehouse.catalog.roofline import with_rates
 from perflake.warehouse.labels import LABEL
+
+VERSION = 1
+"""Raise it when a check or a cost model gives another result for the same rows."""
 
 
 def validate(
@@ -23,14 +27,14 @@ def validate(
     relation's columns, then any undeclared ones, then `_shape` and `_error`.
     """
     declared = op.relation.schema
-    undeclared = [name for name in rows.columns if name not in declared]
+    undeclared = [name for name in rows.columns if name not in (*declared, EXPERT_MATRICES)]
     absent = {
         n: pl.lit(None, LABEL if dtype == pl.String else dtype)
         for n, dtype in declared.items()
         if n not in rows.columns
     }
     rows, rejected = schemas.validate(rows, op.relation.columns)
-    key = op.key_of(rows.schema)
+    key = [name for name in op.key_of(rows.schema) if name != EXPERT_MATRICES]
     rows = rows.with_columns(**absent)
     if op.cost:
         rows = with_rates(rows, op.cost, devices)

@@ -63,7 +63,10 @@ def _disagreeing_repeats(rows: pl.DataFrame, points: pl.DataFrame) -> pl.DataFra
     words = pl.format(
         "This shape was measured {} times, from {} to {} ms ({}x apart). Analyses use the median; "
         "measure it again to know which is right.",
-        *("times", figure("low"), figure("high"), figure(pl.col("high") / pl.col("low"), 2)),
+        "times",
+        figure("low"),
+        figure("high"),
+        figure(pl.col("high") / pl.col("low"), 2),
     )
     apart = repeats.filter(pl.col("high") > DISAGREEMENT * pl.col("low"))
     return flag(_placed(rows, apart), "repeats_disagree", "warning", words)
@@ -98,8 +101,14 @@ def _spikes(rows: pl.DataFrame, points: pl.DataFrame, axis: str) -> pl.DataFrame
     words = pl.format(
         "{} ms at {} {} is {}x its neighbours: {} ms at {} and {} ms at {}. A disturbed timing "
         "or a poor choice of kernel; measure it again.",
-        *(figure(_LATENCY), pl.lit(axis), "x", figure(_LATENCY / pl.max_horizontal(a, b), 2)),
-        *(figure(a), "x_a", figure(b), "x_b"),
+        figure(_LATENCY),
+        pl.lit(axis),
+        "x",
+        figure(_LATENCY / pl.max_horizontal(a, b), 2),
+        figure(a),
+        "x_a",
+        figure(b),
+        "x_b",
     )
     return flag(_placed(rows, spikes), "spike", "warning", words)
 

@@ -42,7 +42,10 @@ def beyond_peaks(rows: pl.DataFrame, op: Op, devices: Mapping[str, Device]) -> p
     words = pl.format(
         "{} ms would need {}x this GPU's peak ({} of {} TFLOP/s). The kernel cannot have done "
         "all the work; measure it again.",
-        *(_TIME, figure(compute, 2), figure("tflops"), figure("_peak_tflops", 4)),
+        _TIME,
+        figure(compute, 2),
+        figure("tflops"),
+        figure("_peak_tflops", 4),
     )
     beyond = _beyond_link if op.cost.over_link else _beyond_memory
     return gather(
@@ -55,7 +58,10 @@ def _beyond_link(
 ) -> pl.DataFrame:
     words = pl.format(
         "{} ms would need {}x this GPU's link rate ({} GB/s) to send {} MB. Check the size.",
-        *(_TIME, figure(traffic, 2), figure("_peak_gb_s"), figure(pl.col("_least_bytes") / 1e6)),
+        _TIME,
+        figure(traffic, 2),
+        figure("_peak_gb_s"),
+        figure(pl.col("_least_bytes") / 1e6),
     )
     return flag(rows.filter(traffic > MARGIN), "faster_than_link", "error", words)
 
@@ -68,14 +74,17 @@ def _beyond_memory(
     cache = device_figure(devices, "cache_mb").fill_null(ASSUMED_CACHE_MB) * 2**20 / 1e6
     over = traffic / device_figure(devices, "bandwidth_headroom")
     impossible = (over * (1 - cache / megabytes) > MARGIN) | (over > CACHE_SPEEDUP)
-    doubtful = ~impossible & (over > MARGIN) & (megabytes > pl.max_horizontal(256, 2 * cache))
+    unlikely = ~impossible & (over > MARGIN) & (megabytes > pl.max_horizontal(256, 2 * cache))
     claim = pl.format(
         "{} ms would need {}x this GPU's memory bandwidth ({} GB/s) to move {} MB",
-        *(_TIME, figure(traffic, 2), figure("_peak_gb_s", 4), figure(megabytes)),
+        _TIME,
+        figure(traffic, 2),
+        figure("_peak_gb_s", 4),
+        figure(megabytes),
     )
     certain = pl.format("{}, which the cache cannot explain. Measure it again.", claim)
     likely = pl.format("{}. Only a cache full of this data could explain it.", claim)
     return gather(
         flag(rows.filter(impossible), "faster_than_memory", "error", certain),
-        flag(rows.filter(doubtful), "faster_than_memory", "warning", likely),
+        flag(rows.filter(unlikely), "faster_than_memory", "warning", likely),
     )

@@ -1,17 +1,17 @@
 """Serving figures that contradict each other, or beat the memory of their hardware."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
 
 import polars as pl
 
+from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.relations.tables import FINDINGS
+from perflake.warehouse.catalog.setup import Setup
 
-Row = dict[str, Any]
 Figures = dict[tuple[str, str | None], float]
-Finding = tuple[str, str, str]
+"""A run's values, by metric and statistic."""
 
 # Figures may differ by this factor: a median stands in for a mean, and tables give nominal lengths.
 TOLERANCE = 1.3
@@ -29,26 +29,27 @@ def check(runs: pl.DataFrame, metrics: pl.DataFrame, devices: Mapping[str, Devic
     figures: dict[str, Figures] = {run_id: {} for run_id in runs["run_id"]}
     for run_id, metric, stat, value in metrics.select("run_id", "metric", "stat", "value").rows():
         figures[run_id][metric, stat] = value
-    return FINDINGS.frame(
-        {key: run[key] for key in ("run_id", "file_id", "source_row")}
-        | dict(zip(("check", "severity", "explanation"), finding, strict=True))
-        for run in runs.drop("extra").iter_rows(named=True)
-        for finding in (
-            *_against_concurrency(run, figures[run["run_id"]]),
-            *_against_token_counts(run, figures[run["run_id"]]),
-            *_out_of_order(figures[run["run_id"]]),
-            *_against_memory(run, figures[run["run_id"]], devices.get(run["hardware"])),
+    findings = []
+    for row in runs.drop("extra").iter_rows(named=True):
+        setup, its_figures = Setup.of(row), figures[row["run_id"]]
+        problems = chain(
+            _against_concurrency(setup, its_figures),
+            _against_token_counts(setup, its_figures),
+            _out_of_order(its_figures),
+            _against_memory(setup, its_figures, row["weights_read_gb"], devices),
         )
-    )
+        place = {key: row[key] for key in ("run_id", "file_id", "source_row")}
+        findings += [place | vars(problem) for problem in problems]
+    return FINDINGS.frame(findings)
 
 
 def _typical(figures: Figures, metric: str) -> float | None:
     return next(filter(None, (figures.get((metric, s)) for s in ("mean", None, "median"))), None)
 
 
-def _if_off(factor: float, check: str, words: str) -> Iterator[Finding]:
+def _if_off(factor: float, check: str, words: str) -> Iterator[Problem]:
     if factor > TOLERANCE:
-        yield check, "error" if factor > ERROR_FROM else "warning", words
+        yield Problem(check, "error" if factor > ERROR_FROM else "warning", words)
 
 
 def _stream_speed(figures: Figures) -> float | None:
@@ -56,16 +57,16 @@ def _stream_speed(figures: Figures) -> float | None:
     return _typical(figures, "decode_speed") or (1000 / tpot if tpot else None)
 
 
-def _against_concurrency(run: Row, figures: Figures) -> Iterator[Finding]:
+def _against_concurrency(setup: Setup, figures: Figures) -> Iterator[Problem]:
     """Little's law: the requests in flight are their rate times their latency."""
-    if not (limit := run["concurrency"]):
+    if not (limit := setup.concurrency):
         return
     rate, latency, ttft, tpot, output = (
         _typical(figures, metric)
         for metric in ("request_throughput", "e2e_latency", "ttft", "tpot", "output_throughput")
     )
-    if not latency and ttft and tpot and run["output_tokens"]:
-        latency = ttft + tpot * (run["output_tokens"] - 1)
+    if not latency and ttft and tpot and setup.output_tokens:
+        latency = ttft + tpot * (setup.output_tokens - 1)
     if rate and latency:
         fewest, most = ((rate + error) * latency / 1000 for error in (-_ROUNDING, _ROUNDING))
         words = (
@@ -73,19 +74,19 @@ def _against_concurrency(run: Row, figures: Figures) -> Iterator[Finding]:
             f"requests in flight, but the concurrency is {limit}."
         )
         yield from _if_off(fewest / limit, "contradicts_concurrency", words)
-        is_saturated = run["request_rate"] is None and (run["requests"] or limit) >= limit
-        if is_saturated and not run["scenario"] and most < LEAST_BUSY * limit:
-            yield "contradicts_concurrency", "warning", words
+        is_saturated = setup.request_rate is None and (setup.requests or limit) >= limit
+        if is_saturated and not setup.scenario and most < LEAST_BUSY * limit:
+            yield Problem("contradicts_concurrency", "warning", words)
     elif output and (speed := _stream_speed(figures)):
         words = f"{limit} streams at {speed:.4g} tok/s each cannot make {output:.5g} tok/s."
         yield from _if_off(output / (limit * speed), "contradicts_concurrency", words)
 
 
-def _against_token_counts(run: Row, figures: Figures) -> Iterator[Finding]:
+def _against_token_counts(setup: Setup, figures: Figures) -> Iterator[Problem]:
     rate, output, total = (
         _typical(figures, f"{kind}_throughput") for kind in ("request", "output", "total")
     )
-    generated, given = run["output_tokens"], run["input_tokens"]
+    generated, given = setup.output_tokens, setup.input_tokens
     both = generated + given if generated and given else None
     for name, reported, tokens in (("output", output, generated), ("total", total, both)):
         if rate and reported and tokens:
@@ -97,10 +98,10 @@ def _against_token_counts(run: Row, figures: Figures) -> Iterator[Finding]:
             yield from _if_off(max(low / reported, reported / high), "contradicts_tokens", words)
     if output and total and output > 1.01 * total:
         words = f"The output throughput, {output:.5g} tok/s, is above the total, {total:.5g}."
-        yield "contradicts_tokens", "error", words
+        yield Problem("contradicts_tokens", "error", words)
 
 
-def _out_of_order(figures: Figures) -> Iterator[Finding]:
+def _out_of_order(figures: Figures) -> Iterator[Problem]:
     ranks = {"min": 0.0, "median": 50.0, "max": 100.0}
     ranked = sorted(
         (metric, ranks[stat] if stat in ranks else float(stat[1:]), stat)
@@ -114,26 +115,28 @@ def _out_of_order(figures: Figures) -> Iterator[Finding]:
     for low, high in pairs:
         if low in figures and high in figures and figures[low] > 1.001 * figures[high] + 0.01:
             words = f"{low[1]} {low[0]} is {figures[low]:.6g}, above {high[1]} {high[0]}"
-            yield "out_of_order", "error", f"{words}, {figures[high]:.6g}."
+            yield Problem("out_of_order", "error", f"{words}, {figures[high]:.6g}.")
             return
 
 
-def _against_memory(run: Row, figures: Figures, device: Device | None) -> Iterator[Finding]:
+def _against_memory(
+    setup: Setup, figures: Figures, weights: float | None, devices: Mapping[str, Device]
+) -> Iterator[Problem]:
     """Without speculation, each token of a stream reads the active weights once."""
-    weights, count = run["weights_read_gb"], run["gpu_count"]
+    device, count = devices.get(setup.hardware or ""), setup.gpu_count
     speed = _stream_speed(figures)
-    if run["concurrency"] == 1:  # all that the system makes is then one stream's
+    if setup.concurrency == 1:  # All that the system makes is then one stream's.
         speed = speed or _typical(figures, "output_throughput")
-    if not (speed and weights and device and device.bandwidth_gb_s) or run["speculation"]:
+    if not (speed and weights and device and device.bandwidth_gb_s) or setup.speculation:
         return
-    if count is None and weights > (device.memory_gb or 0) / 2:  # it may well have had several
+    if count is None and weights > (device.memory_gb or 0) / 2:  # It may have had several.
         return
     bound = (count or 1) * device.bandwidth_gb_s / weights
     if speed > bound * device.bandwidth_headroom / _SHARE_READ:
         words = (
             f"One stream at {speed:.4g} tok/s reads {weights:.3g} GB of weights per token, and "
-            f"{count or 'one'} {device.label or run['hardware']} can do that {bound:.4g} times a "
+            f"{count or 'one'} {device.label or setup.hardware} can do that {bound:.4g} times a "
             f"second. It used speculation{'' if count else ' or more devices'}, or the figure is "
             "not one stream's."
         )
-        yield "speed_beyond_memory", "warning", words
+        yield Problem("speed_beyond_memory", "warning", words)

@@ -58,11 +58,11 @@ def validate(rows: pl.DataFrame, columns: tuple[Column, ...]) -> tuple[pl.DataFr
     ruled = tuple(column for column in columns if _may_fail(column, rows))
     text = LABEL if LABEL in rows.dtypes else pl.String()
     try:
-        # A DataFrame, because on a LazyFrame pandera checks the types and no data.
+        # It must be a DataFrame, because on a LazyFrame pandera checks the types and no data.
         schema_for(ruled, text).validate(rows.select(column.name for column in ruled), lazy=True)
     except pa.errors.SchemaErrors as errors:
         failures = errors.failure_cases
-        if failures["index"].has_nulls():  # a wrong type: a fault of the reader, not of a row
+        if failures["index"].has_nulls():  # A wrong type is the reader's fault, not a row's.
             raise
     else:
         return rows, NO_PROBLEMS

@@ -12,6 +12,9 @@ from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.tables import FINDINGS
 from perflake.warehouse.ids import is_among
 
+VERSION = 1
+"""Raise it when a check gives another result for the same rows."""
+
 
 def validate(
     runs: pl.DataFrame, metrics: pl.DataFrame, noted: pl.DataFrame, devices: Mapping[str, Device]

@@ -7,6 +7,7 @@ Device figures do not belong here; roofline.py puts the two together.
 from dataclasses import dataclass
 
 import polars as pl
+import polars.selectors as cs
 
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.labels import number_for
@@ -132,26 +133,24 @@ def _mla_bmm() -> Cost:
     )
 
 
-# (inter_size, topk) of the Nemotron 3 models, whose experts have no gate: two matrices, not three.
-_UNGATED_EXPERTS = ((1856, 6), (2688, 22), (5120, 22))
+EXPERT_MATRICES = "_expert_matrices"
+"""A column that a reader adds where it knows that experts have no gate. It is not stored."""
 
 
 def _moe() -> Cost:
     tokens, topk, hidden = _size("num_tokens"), _size("topk"), _size("hidden_size")
     ranks, dtype = _size("moe_ep_size"), "moe_dtype"
-    ungated = pl.any_horizontal(
-        (pl.col("inter_size") == inter) & (pl.col("topk") == k) for inter, k in _UNGATED_EXPERTS
-    )
-    matrices = pl.when(ungated).then(2).otherwise(3)
+    matrices = pl.coalesce(cs.by_name(EXPERT_MATRICES, require_all=False), 3)
     expert = matrices * hidden * _size("inter_size") / _size("moe_tp_size")
     activations = tokens * topk.clip(upper_bound=ranks) / ranks * hidden * 2
     activations = activations * _activation_bytes(dtype)
     weights = expert * _weight_bytes(dtype) / ranks
     spread = (tokens * topk).clip(upper_bound=_size("num_experts"))
     return Cost(
-        "One GPU's even share of the routed tokens, through three matrices per expert (two for "
-        "Nemotron 3). Bytes assume that tokens spread over as many experts as they can, so skewed "
-        "routing can show a roofline fraction above 1; the checks assume only topk experts.",
+        "One GPU's even share of the routed tokens, through three matrices per expert, or two "
+        "where the source is known to have run experts without a gate. Bytes assume that tokens "
+        "spread over as many experts as they can, so skewed routing can show a roofline fraction "
+        "above 1; the checks assume only topk experts.",
         flops=2 * tokens * topk / ranks * expert,
         bytes=spread * weights + activations,
         least_bytes=topk * weights + activations,

@@ -2,7 +2,7 @@
 
 from perflake.warehouse.catalog.relation import Column, boolean, integer, real, text
 
-# Larger than any real dimension, and small enough that no cost formula overflows.
+# This is larger than any real dimension, and small enough that no cost formula overflows.
 LARGEST_SIZE = 2**40
 
 
@@ -119,6 +119,7 @@ _MEASURES = (
 KERNEL_COLUMNS = {column.name: column for column in (*_DTYPES, *_SHAPES, *_MEASURES)}
 DTYPE_COLUMNS = frozenset(column.name for column in _DTYPES)
 MEASURE_COLUMNS = frozenset(column.name for column in _MEASURES)
+POWER_COLUMNS = ("power", "power_limit")
 IMPLEMENTATION_COLUMNS = frozenset(("kernel_source", "backend", "implementation"))
 """They say how a shape was run, not which shape it is."""
 WHEN_ABSENT = {"window_size": 0, "step": 0, "beam_width": 1}

@@ -12,6 +12,11 @@ class Metric:
     higher_is_better: bool
     description: str
 
+    @property
+    def needs_unit(self) -> bool:
+        """Times come in seconds as often as in ms, and a bare "throughput" may count requests."""
+        return self.unit == "ms" or self.name == "unspecified_throughput"
+
 
 METRICS = {
     metric.name: metric
@@ -39,31 +44,29 @@ METRICS = {
 
 STAT = re.compile(r"mean|median|min|max|std|p\d{1,2}(\.\d+)?")
 
-# spelling -> (canonical unit, how many of those it is)
+# For each spelling of a unit, the canonical unit and how many of those it is.
 UNITS: dict[str, tuple[str, str]] = {
-    **dict.fromkeys(("ms", "msec", "milliseconds"), ("ms", "1")),
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), ("ms", "1000")),
-    **dict.fromkeys(("us", "µs", "μs", "usec", "microseconds"), ("ms", "0.001")),
-    **dict.fromkeys(("ns", "nanoseconds"), ("ms", "0.000001")),
-    **dict.fromkeys(
-        ("tok/s", "t/s", "tps", "tok/sec", "token/s", "tokens/s", "tokens/sec"), ("tok/s", "1")
-    ),
-    **dict.fromkeys(
-        ("toks/s", "tokens/second", "tokens per second", "tokens per sec"), ("tok/s", "1")
-    ),
-    **dict.fromkeys(
-        ("req/s", "rps", "qps", "req/sec", "requests per second", "requests/s", "requests/sec"),
-        ("req/s", "1"),
-    ),
-    **dict.fromkeys(("w", "watts"), ("W", "1")),
-    "kw": ("W", "1000"),
+    spelling: (unit, factor)
+    for unit, factor, spellings in (
+        ("ms", "1", ("ms", "msec", "milliseconds")),
+        ("ms", "1000", ("s", "sec", "secs", "seconds")),
+        ("ms", "0.001", ("us", "µs", "μs", "usec", "microseconds")),
+        ("ms", "0.000001", ("ns", "nanoseconds")),
+        ("tok/s", "1", ("tok/s", "t/s", "tps", "tok/sec", "token/s", "tokens/s", "tokens/sec")),
+        ("tok/s", "1", ("toks/s", "tokens/second", "tokens per second", "tokens per sec")),
+        ("req/s", "1", ("req/s", "rps", "qps", "req/sec")),
+        ("req/s", "1", ("requests per second", "requests/s", "requests/sec")),
+        ("W", "1", ("w", "watts")),
+        ("W", "1000", ("kw",)),
+    )
+    for spelling in spellings
 }
 
 
 def convert(value: float, unit: str, to: str) -> float | None:
     """`value` in the unit `to`, or None if `unit` is not a unit of that quantity."""
     canonical, factor = UNITS.get(unit.lower(), (None, "1"))
-    # In decimal, so that 613.28 s is 613280 ms and not 613279.9999999999.
+    # The product is taken in decimal, so that 613.28 s is 613280 ms and not 613279.9999999999.
     return float(Decimal(repr(value)) * Decimal(factor)) if canonical == to else None
 
 

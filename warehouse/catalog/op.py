@@ -100,8 +100,14 @@ class Op:
             self.table,
             self.description,
             (
-                *(*_LEADING, *own, _LATENCY, *self._rates(), flags),
-                *(*reported, common.FILE_ID, common.SOURCE_ROW),
+                *_LEADING,
+                *own,
+                _LATENCY,
+                *self._rates(),
+                flags,
+                *reported,
+                common.FILE_ID,
+                common.SOURCE_ROW,
             ),
             derives_from=("lineage.files", *(("catalog.hardware",) if self.cost else ())),
         )

@@ -18,7 +18,7 @@ def device_figure(devices: Mapping[str, Device], figure: str) -> pl.Expr:
 
 def _peaks(cost: Cost, devices: Mapping[str, Device]) -> dict[str, pl.Expr]:
     """For each dtype column of a cost model, the peak rate of each row's dtype on its device."""
-    # One flat table of devices by dtypes.
+    # The peaks are looked up in one flat table of devices by dtypes.
     table = pl.Series(
         [
             getattr(d, f"{t.peak}_tflops") if t.peak else None
@@ -51,7 +51,7 @@ def with_rates(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) ->
     )
     peaks = _peaks(cost, devices)
     peak = pl.lit(None, pl.Float64)
-    if peaks:  # the first dtype must have one; the others can only raise it
+    if peaks:  # The first dtype must have a peak, and the others can only raise it.
         peak = pl.when(pl.col(next(iter(peaks))).is_not_null()).then(pl.max_horizontal(*peaks))
     bus = device_figure(devices, "link_gb_s" if cost.over_link else "bandwidth_gb_s")
     return (

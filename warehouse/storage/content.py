@@ -9,15 +9,18 @@ import csv
 import gzip
 import io
 import json
+import math
 import re
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cached_property
 
 import polars as pl
+from charset_normalizer import CharsetMatch, from_bytes
 
 from perflake.warehouse.errors import BadFile, UnknownFormat
 
@@ -27,12 +30,20 @@ MAX_ROWS = 5_000_000
 MAX_CELLS = 100_000_000
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Each encoding has a handicap, which is added to the mess that the library finds in its reading.
+# The library cannot tell a few signs apart: `µs` in Windows-1252 is also a Chinese character. So
+# valid UTF-8 always wins, and Windows-1252 wins unless it makes the text a clear mess.
+_ENCODINGS = {
+    "utf_8": -math.inf,
+    "utf_16": -math.inf,
+    "utf_32": -math.inf,
+    "cp1252": 0,
+    "utf_16_le": 1,
+    "utf_16_be": 1,
+    "gb18030": 1,
+    "cp932": 1,
+    "cp1251": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class Text:
         return len(self.lines)
 
     def rows(self, numbers: Sequence[int]) -> list[str]:
-        picked = {number: self.lines[number - 1] for number in {*numbers}}  # a line may be huge
+        picked = {number: self.lines[number - 1] for number in {*numbers}}  # A line may be huge.
         return [picked[number] for number in numbers]
 
 
@@ -82,13 +93,14 @@ def is_html(start: str) -> bool:
 def is_opaque(start: bytes) -> bool:
     """Whether a file's first bytes already show that it is binary, and of no use."""
     packed = start.startswith((b"\x1f\x8b", b"PAR1", b"PK\x03\x04"))
-    if packed or b"\0" not in start.rstrip(b"\0") or _unicode_encoding(start) != "utf-8":
+    if packed or b"\0" not in start.rstrip(b"\0"):
         return False
-    return b"\0" in start[:16] or not _is_nearly_text(start.decode(errors="replace"))
+    text, is_unicode = _decoded(start)
+    return not (is_unicode and _is_nearly_text(text)) or "\0" in text[:16]
 
 
 def _is_nearly_text(text: str) -> bool:
-    return text.count("\0") + text.count("\ufffd") <= len(text) / 100
+    return text.count("\0") <= len(text) / 100
 
 
 def open_content(data: bytes) -> Content:
@@ -131,46 +143,41 @@ def _gunzip(data: bytes) -> bytes:
 
 def decode(data: bytes) -> str:
     """Text in any usual encoding, without its byte-order mark and with plain line ends."""
-    encoding = _unicode_encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if error.reason in ("truncated data", "unexpected end of data"):
-            raise BadFile("it is truncated in the middle of a character. Copy it again.") from None
-        text = _decode_legacy(data) if encoding == "utf-8" else "\0"
+    _refuse_if_cut(data)
+    text, is_unicode = _decoded(data)
     if "\0" in text:
-        if "\n" in text and "\0" not in text.rstrip("\0"):
-            raise BadFile("it is truncated: it ends in zero bytes. Copy it again.")
-        if _is_nearly_text(text):
+        if is_unicode and _is_nearly_text(text):
             line = text.count("\n", 0, text.index("\0")) + 1
             raise BadFile("it holds a zero byte, so the file is damaged. Copy it again.", line)
         raise UnknownFormat("it is a binary file of an unknown format.")
-    # What copying from a terminal or a web page leaves behind.
+    # Copying from a terminal or a web page leaves colour codes and no-break spaces behind.
     text = _COLOUR_CODE.sub("", text).replace("\u00a0", " ")
     # Files that were joined with `cat` have a mark at the start of each.
     text = text.replace("\ufeff", "").removesuffix("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _unicode_encoding(data: bytes) -> str:
-    for mark, encoding in _BOMS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 without a mark: mostly-ASCII text has a zero in every other byte.
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if max(even, odd) > len(data[:400]) / 4 and min(even, odd) < 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
+def _decoded(data: bytes) -> tuple[str, bool]:
+    """The text, and whether it was in a Unicode encoding. Bytes that are no text give a zero."""
+
+    def rank(match: CharsetMatch) -> tuple[bool, float]:
+        return not _is_nearly_text(str(match)), match.chaos + _ENCODINGS[match.encoding]
+
+    matches = from_bytes(
+        data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+    )
+    best = min(matches, key=rank, default=None)
+    return ("\0", False) if best is None else (str(best), best.encoding.startswith("utf"))
 
 
-def _decode_legacy(data: bytes) -> str:
-    """Windows-1252 where that is plausible: detection on a few stray bytes is a lottery."""
-    from charset_normalizer import from_bytes
-
-    if b"\0" in data:
-        return "\0"
-    match = from_bytes(data, cp_isolation=["cp1252"]).best() or from_bytes(data).best()
-    return data.decode("cp1252", errors="replace") if match is None else str(match)
+def _refuse_if_cut(data: bytes) -> None:
+    if data.endswith(b"\0") and b"\n" in data and b"\0" not in data.rstrip(b"\0"):
+        raise BadFile("it is truncated: it ends in zero bytes. Copy it again.")
+    is_cut = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and len(data) % 2 == 1
+    with suppress(UnicodeDecodeError):
+        is_cut |= not data[-1:].isascii() and codecs.utf_8_decode(data)[1] < len(data)
+    if is_cut:
+        raise BadFile("it is truncated in the middle of a character. Copy it again.")
 
 
 def _parquet(data: bytes) -> Parquet:
@@ -183,7 +190,7 @@ def _parquet(data: bytes) -> Parquet:
         footer = pq.read_metadata(pa.BufferReader(data))
         if footer.num_rows > MAX_ROWS or footer.num_rows * footer.num_columns > MAX_CELLS:
             raise _too_many_rows()
-        # Text as categoricals, straight from the file's own dictionaries.
+        # Text is read as categoricals, straight from the file's own dictionaries.
         text = [column.path for column in footer.schema if column.logical_type.type == "STRING"]
         file = pq.ParquetFile(pa.BufferReader(data), metadata=footer, read_dictionary=text)
         return Parquet(pl.DataFrame(file.read(use_threads=False)))
@@ -207,7 +214,7 @@ def _workbook(data: bytes) -> Text:
     writer = csv.writer(out, delimiter="\t", lineterminator="\n")
     try:
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
-            sheet.reset_dimensions()  # some writers state them wrongly
+            sheet.reset_dimensions()  # Some writers state them wrongly.
             rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
             width = max(map(len, rows), default=0)
             if len(rows) * width > MAX_CELLS:
@@ -215,7 +222,7 @@ def _workbook(data: bytes) -> Text:
             writer.writerows(row + [""] * (width - len(row)) for row in rows)
     except BadFile:
         raise
-    except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
+    except Exception as error:  # openpyxl lets its zip and XML parsers' errors through.
         raise BadFile(f"it is a damaged xlsx file ({error}).") from None
     return Text(out.getvalue(), from_workbook=True)
 

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from perflake.assets.read.prose.mentions import Setup, length, mentioned, narrowed
-from perflake.assets.read.prose.page import Block, Grid, Span, Title
-from perflake.assets.read.vocabulary import setup_column
+from perflake.assets.read.text.mentions import length, mentioned, narrowed
+from perflake.assets.read.text.page import Block, Grid, Span, Title
+from perflake.assets.read.text.vocabulary import setup_field
+from perflake.warehouse.catalog.setup import Setup
 
 _NAMES = ("model", "hardware", "framework", "precision")
+# In running text "Context: 32k" is more often a limit of the model than a length that was run.
 _COUNTS = ("concurrency", "input_tokens", "output_tokens", "gpu_count", "tensor_parallel")
 _PAIR = re.compile(r"[-•\s]*([\w /]{2,24})[:：]\s*(.{1,100})")
 _LONGEST_CAPTION = 160
@@ -18,11 +19,12 @@ _LONGEST_CAPTION = 160
 def with_context(blocks: Sequence[Block]) -> Iterator[tuple[Block, Setup, str]]:
     """Each block with its set-up, and with the text that introduces it."""
     # A statement holds in its section. It holds everywhere if the document makes no other.
-    everywhere: dict[str, set[Any]] = defaultdict(set)
+    everywhere: dict[str, set[object]] = defaultdict(set)
     for block in blocks:
-        for key, value in _stated(block).items():
+        for key, value in _stated(block).spoken_of.items():
             everywhere[key].add(value)
-    sections = [(0, {key: next(iter(one)) for key, one in everywhere.items() if len(one) == 1}, "")]
+    agreed = Setup.of({key: values.pop() for key, values in everywhere.items() if len(values) == 1})
+    sections = [(0, agreed, "")]
     before: Block | None = None
     for block in blocks:
         if isinstance(block, Title):
@@ -50,13 +52,13 @@ def _stated(block: Block) -> Setup:
         pairs = [(pair[1], pair[2])]
     elif isinstance(block, Grid):
         pairs = [(row[0].text, row[1].text) for row in block.rows[1:] if len(row) == 2]
-    setup: Setup = {}
+    values: dict[str, object] = {}
     for label, text in pairs:
-        if (column := setup_column(label)) in _COUNTS:
-            setup[column] = length(text)
-        elif column in _NAMES:
+        if (name := setup_field(label)) in _COUNTS:
+            values[name] = length(text)
+        elif name in _NAMES:
             is_one_word = re.fullmatch(r"[\w./-]+", text)
-            setup[column] = text if is_one_word else mentioned(text).get(column)
-            if column == "framework":
-                setup["framework_version"] = mentioned(text).get("framework_version")
-    return setup
+            values[name] = text if is_one_word else mentioned(text).stated.get(name)
+            if name == "framework":
+                values["framework_version"] = mentioned(text).framework_version
+    return Setup.of(values)

@@ -1,45 +1,26 @@
-"""A table of any layout. A cell whose labels say what it is goes into a run; others are claims."""
+"""A document's table, of any layout. Its clear cells go into runs, and the others are claims."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
-from perflake.assets.read.prose.labels import Label, laid_out
-from perflake.assets.read.prose.mentions import Setup, is_only_mentions, length, mentioned, narrowed
-from perflake.assets.read.prose.page import Grid, Span
-from perflake.assets.read.prose.prose import Proposer
-from perflake.assets.read.reading import Claim, Figure, Problem, Run
-from perflake.assets.read.tables.dates import parse_dates
-from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.prose.claims import Proposer
+from perflake.assets.read.prose.labels import laid_out
+from perflake.assets.read.reading import Claim, Run
+from perflake.assets.read.tables.rows import Label, Result, RowTable
 from perflake.assets.read.tables.table import MISSING
-from perflake.assets.read.vocabulary import UNIT, unit_of
-from perflake.warehouse.catalog.metrics import METRICS, convert
+from perflake.assets.read.text.dates import parse_dates
+from perflake.assets.read.text.mentions import is_only_mentions, length, mentioned, narrowed
+from perflake.assets.read.text.numbers import Notation
+from perflake.assets.read.text.page import Grid, Span
+from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.names import slug
-from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.setup import COUNTS, Setup
 from perflake.warehouse.errors import BadFile
-
-# One number, perhaps with its unit, its spread, a change in brackets or the mark of a footnote.
-_CLEAR = re.compile(
-    rf"(?P<number>[-+−]?\d(?:[\d.,'’_]|\s(?=\d{{3}}))*(?:e[-+]?\d+)?)\s?(?P<unit>{UNIT})?"
-    rf"(?:\s?(?:±|\+/-)\s?[\d.,]+\s?(?P<late_unit>{UNIT})?)?"
-    r"(?:\s?\([-+−↑↓]?[\d.,]+ ?[%x×]\))?[\s†‡*¹²³⭐🏆✅🥇🥈🥉]*",
-    re.IGNORECASE,
-)
-
-
-@dataclass
-class _Group:
-    """The cells of one row that share a set-up."""
-
-    setup: Setup
-    cells: list[Span] = field(default_factory=list)
-    figures: dict[tuple[str, str | None], Figure] = field(default_factory=dict)
-    unread: dict[str, str] = field(default_factory=dict)
-    has_claims: bool = False
 
 
 @dataclass
@@ -47,22 +28,26 @@ class GridReader:
     proposer: Proposer
     evidence: pl.Series
     """The document's other numbers, which may settle what `1,234` means."""
-    doubt: str | None = None
+    reservation: str | None = None
     """A reason to make a claim of every cell."""
 
     def read(self, grid: Grid, context: Setup, caption: str) -> Iterator[Run | Claim]:
-        labels, rows = laid_out(grid, caption)
-        fitting = [row for row in rows if len(row) == len(labels)]
+        labels, rows = laid_out(grid, caption, self.reservation)
         if not any(label.meaning for label in labels):
             yield from self._as_prose(grid, context)
             return
-        values = self._numbers(labels, fitting) | _dates(labels, fitting)
+        fitting = [[cell.text for cell in row] for row in rows if len(row) == len(labels)]
+        table, dates = RowTable(labels, fitting), _dates(labels, fitting)
+        described = [_described(labels, row, context, dates) for row in fitting]
+        results = table.results([setup for setup, _ in described], self._values(table))
+        of_rows = zip(described, results, strict=True)
         for row in rows:
             if len(row) == len(labels):
-                yield from self._row(labels, row, context, values)
+                (setup, extra), its_results = next(of_rows)
+                yield from self._row(labels, row, setup, extra, its_results)
             else:
                 said = f"The row has {len(row)} cells, but the header has {len(labels)}."
-                yield self._run(row, {}, [], {}, Problem("malformed_row", "error", said))
+                yield self._run(row, Result(Setup()), {}, Problem("malformed_row", "error", said))
 
     def _as_prose(self, grid: Grid, context: Setup) -> Iterator[Claim]:
         header, reason = grid.rows[0], "Its table does not say what the column is."
@@ -73,147 +58,104 @@ class GridReader:
                 about = f"{row[0].text} {top}"
                 yield from self.proposer.claims(cell, setup | mentioned(top), reason, about)
 
-    def _numbers(self, labels: list[Label], rows: list[list[Span]]) -> dict[Span, Any]:
-        """Of each clear cell. A column in which `1,234` stays ambiguous has none."""
-        columns = [
-            {row[n]: found["number"] for row in rows if (found := _CLEAR.fullmatch(row[n].text))}
-            for n, label in enumerate(labels)
-            if label.meaning
-        ]
-        written = [pl.Series(list(column.values()), dtype=pl.String) for column in columns]
+    def _values(self, table: RowTable) -> dict[int, pl.Series]:
+        """A column in which `1,234` stays ambiguous has no value at all."""
+        written = list(table.numbers.values())
         notations = (Notation(written), Notation([*written, self.evidence]))
-        values: dict[Span, Any] = {}
-        for cells, column in zip(columns, written, strict=True):
+
+        def parsed(column: pl.Series) -> pl.Series:
             for notation in notations:
                 with suppress(BadFile):
-                    values |= zip(cells, notation.parse(column, column.is_null()), strict=True)
-                    break
-        return values
+                    return notation.parse(column, column.is_null())
+            return column.clear(len(column))
+
+        return {index: parsed(column) for index, column in table.numbers.items()}
 
     def _row(
-        self, labels: list[Label], row: list[Span], context: Setup, values: dict[Span, Any]
+        self,
+        labels: list[Label],
+        row: list[Span],
+        setup: Setup,
+        extra: dict[str, str],
+        results: list[Result],
     ) -> Iterator[Run | Claim]:
-        setup, extra = _described(labels, row, context, values)
-        groups: dict[str, _Group] = {}
-        for label, cell in zip(labels, row, strict=True):
-            if label.meaning:
-                group = groups.setdefault(str(label.setup), _Group(narrowed(setup, label.setup)))
-                group.cells.append(cell)
-                yield from self._cell(label, cell, values.get(cell), group)
-            elif not label.column:
-                yield from self.proposer.claims(cell, setup, "It is in a note.", label.text)
+        propose, proposed = self.proposer.claims, set()
+        unclear = {index: result for result in results for index in result.unclear}
+        for index, (label, cell) in enumerate(zip(labels, row, strict=True)):
+            if result := unclear.get(index):
+                reason = result.unclear[index]
+                for claim in propose(cell, result.setup, reason, label.text, label.meaning):
+                    proposed.add(index)
+                    yield claim
+            elif not (label.meaning or label.setup_field):
+                yield from propose(cell, setup, "It is in a note.", label.text)
 
-        kept = [g for g in groups.values() if g.figures or (g.unread and not g.has_claims)]
-        if not kept and not any(group.has_claims for group in groups.values()):
-            kept = [*groups.values()][:1]  # which has no figure, and is quarantined for that
-        for group in kept:
-            said = " ".join(
-                f"{name} is '{text}', not a number." for name, text in group.unread.items()
-            )
-            failure = Problem("wrong_type", "error", said) if said and not group.figures else None
-            notes = extra | {slug(name): text for name, text in group.unread.items()}
-            yield self._run(group.cells, group.setup, [*group.figures.values()], notes, failure)
-
-    def _cell(
-        self, label: Label, cell: Span, number: float | None, group: _Group
-    ) -> Iterator[Claim]:
-        if cell.text.lower().rstrip("†‡*") in MISSING or not (meaning := label.meaning):
-            return
-        own_unit, found = METRICS[meaning.metric].unit, _CLEAR.fullmatch(cell.text)
-        written = found and (found["unit"] or found["late_unit"])
-        unit = unit_of(written) if written else meaning.unit
-        value = None if number is None else convert(number, unit or own_unit, own_unit)
-        doubts = {
-            "The cell is not one plain number.": not found,
-            "Its decimal mark is ambiguous.": number is None,
-            "Its unit does not fit its column.": value is None,
-            "It has no unit.": not unit and (own_unit == "ms" or "unspecified" in meaning.metric),
-            label.doubt or self.doubt or "": label.doubt or self.doubt,
-            "Two columns mean the same.": (meaning.metric, meaning.stat) in group.figures,
-            "With several requests at once, it may be one stream's speed or the system's.": (
-                label.may_be_of_all and (group.setup.get("concurrency") or 1) > 1
-            ),
-        }
-        reason = next((reason for reason, applies in doubts.items() if applies), None)
-        if reason is None and value is not None:
-            figure = Figure(meaning.metric, meaning.stat, value, label.text, cell.text)
-            group.figures[meaning.metric, meaning.stat] = figure
-        elif claims := [
-            *self.proposer.claims(cell, group.setup, reason or "", label.text, meaning)
-        ]:
-            group.has_claims = True
-            yield from claims
-        else:
-            group.unread[label.text] = cell.text
+        kept = [r for r in results if r.figures or (r.unclear and proposed.isdisjoint(r.unclear))]
+        # A row that gives nothing at all is a run without figures, and is quarantined for that.
+        for result in kept if kept or proposed else results[:1]:
+            unread = {labels[n].text: row[n].text for n in result.unclear if n not in proposed}
+            said = " ".join(f"{name} is '{text}', not a number." for name, text in unread.items())
+            failure = Problem("wrong_type", "error", said) if said and not result.figures else None
+            notes = extra | {slug(name): text for name, text in unread.items()}
+            yield self._run([row[n] for n in result.columns], result, notes, failure)
 
     def _run(
-        self,
-        cells: list[Span],
-        setup: Setup,
-        figures: list[Figure],
-        extra: dict[str, str],
-        failure: Problem | None,
+        self, cells: list[Span], result: Result, extra: dict[str, str], failure: Problem | None
     ) -> Run:
         page = self.proposer.page
         first, last = min(cell.start for cell in cells), max(cell.end for cell in cells)
         text = page.raw[first:last]
-        return Run(
-            page.place(first)[0], setup, figures, extra, (), failure, text if "\n" in text else None
-        )
+        run = Run(page.place(first)[0], result.setup, result.figures, extra, failure=failure)
+        return replace(run, text=text) if "\n" in text else run
 
 
-def _dates(labels: list[Label], rows: list[list[Span]]) -> dict[Span, Any]:
-    cells = [
-        row[n] for n, label in enumerate(labels) if label.column == "measured_on" for row in rows
-    ]
-    column = pl.Series([cell.text for cell in cells], dtype=pl.String)
-    with suppress(BadFile):  # and an ambiguous date stays text
-        return dict(zip(cells, parse_dates(column, column.is_null()), strict=True))
+def _dates(labels: list[Label], rows: list[list[str]]) -> dict[str, date | None]:
+    """If a date is ambiguous, all of them stay text."""
+    columns = [index for index, label in enumerate(labels) if label.setup_field == "measured_on"]
+    cells = pl.Series([row[index] for index in columns for row in rows], dtype=pl.String)
+    with suppress(BadFile):
+        return dict(zip(cells, parse_dates(cells, cells.is_null()), strict=True))
     return {}
 
 
 def _described(
-    labels: list[Label], row: list[Span], context: Setup, values: dict[Span, Any]
+    labels: list[Label], row: list[str], context: Setup, dates: Mapping[str, date | None]
 ) -> tuple[Setup, dict[str, str]]:
     """A row's set-up, and its cells that are neither set-up nor figure."""
     first_figure = next(index for index, label in enumerate(labels) if label.meaning)
-    named: Setup = {}
-    stated: Setup = {}
+    named = stated = Setup()
     variant, extra = [], {}
-    for index, (label, cell) in enumerate(zip(labels, row, strict=True)):
-        text, column = cell.text, label.column
+    for index, (label, text) in enumerate(zip(labels, row, strict=True)):
+        name = label.setup_field
+        unknown = Setup.of({name: None} if name else {})
         if label.meaning or text.lower() in MISSING:
-            if column and text:
-                stated[column] = None  # a dash, which the heading's value must not fill
-        elif column and (typed := _typed(label, cell, values)):
+            if text:  # A dash says that the heading's value does not apply to this row.
+                stated |= unknown
+        elif name and (typed := _typed(label, text, dates)):
             stated |= typed
-            if column in ("hardware", "framework", "precision") and mentioned(text).get(column):
+            if name in ("hardware", "framework", "precision") and name in mentioned(text).stated:
                 named = narrowed(named, mentioned(text))
                 variant += [] if is_only_mentions(text) else [text]
-        elif column or index < first_figure:  # it tells this row from the others
-            named = narrowed(named, {column: None} if column else {}) | mentioned(text)
-            is_bare = column or not re.search(r"[^\W\d]", text)
-            variant += (
-                [] if is_only_mentions(text) else [f"{label.text} {text}" if is_bare else text]
-            )
+        elif name or index < first_figure:  # The cell tells this row from the others.
+            named = named | unknown | mentioned(text)
+            is_bare = name or not re.search(r"[^\W\d]", text)
+            if not is_only_mentions(text):
+                variant.append(f"{label.text} {text}" if is_bare else text)
         else:
             extra[slug(label.text)] = text
     setup = narrowed(context, named) | stated
-    return setup | {"variant": ", ".join(dict.fromkeys(variant)) or None}, extra
+    return replace(setup, variant=", ".join(dict.fromkeys(variant)) or None), extra
 
 
-def _typed(label: Label, cell: Span, values: dict[Span, Any]) -> Setup:
-    """Empty if the cell is not of its column's type, like a prompt length of `short`."""
-    column, text = label.column or "", cell.text
-    if column == "measured_on":
-        return {column: values[cell]} if values.get(cell) else {}
-    if RUNS[column].type == "VARCHAR":
-        return {column: (column != "model" and mentioned(text).get(column)) or text}
+def _typed(label: Label, text: str, dates: Mapping[str, date | None]) -> Setup | None:
+    """None if the cell is not of its column's type, like a prompt length of `short`."""
+    name = label.setup_field or ""
+    if name == "measured_on":
+        return Setup(measured_on=dates[text]) if dates.get(text) else None
+    if name not in COUNTS:
+        return Setup.of({name: (name != "model" and mentioned(text).stated.get(name)) or text})
     counts = [length(part.strip()) for part in text.split("/")]
-    columns = (
-        (column, "output_tokens")
-        if slug(label.text) in ("ctx_tg", "isl_osl", "input_output")
-        else (column,)
-    )
-    fits = None not in counts and len(counts) <= len(columns)
-    return dict(zip(columns, counts, strict=False)) if fits else {}
+    is_pair = slug(label.text) in ("ctx_tg", "isl_osl", "input_output")
+    names = (name, "output_tokens") if is_pair else (name,)
+    fits = None not in counts and len(counts) <= len(names)
+    return Setup.of(dict(zip(names, counts, strict=False))) if fits else None

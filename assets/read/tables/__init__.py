@@ -1,1 +1,1 @@
-"""The table layer under all readers: files as people save them, as typed rows."""
+"""Tables as people save them: finding them in a file, typing their cells, reading their rows."""

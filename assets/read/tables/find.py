@@ -9,15 +9,17 @@ import polars as pl
 
 from perflake.assets.read.tables.split import DELIMITERS, split_line, split_lines
 from perflake.assets.read.tables.table import MISSING, Heading, Table
+from perflake.assets.read.text import markdown
 from perflake.validations.problems import NO_PROBLEMS, invalid
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL, distinct, relabelled
 from perflake.warehouse.storage.content import Content, Parquet, Text
 
 _NUMERIC_CELL = r'(?:^|[,;\t|])[\s"]*[-+]?\d[\d.]*[\s"]*(?:[,;\t|]|$)'
-_MARKDOWN_RULE = r"^[\s|:+=-]*-[\s|:+=-]*$"
+_MARKDOWN_RULE = f"^{markdown.RULE}$"
 _LONGEST_HEADER = 10_000
-_MOST_CANDIDATES = 2000  # distinct lines that are tried as headers; keeps a large log quick
+# Only this many distinct lines are tried as headers, which keeps a large log quick.
+_MOST_CANDIDATES = 2000
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def _from_parquet(frame: pl.DataFrame, headings: list[Heading]) -> Table:
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             column = _cleaned(column.cast(LABEL))
         elif column.dtype.is_float():
-            column = column.fill_nan(None)  # which is how pandas writes a missing number
+            column = column.fill_nan(None)  # pandas writes a missing number as NaN.
         if heading.key:
             cells[heading] = column
     return Table(cells, pl.int_range(1, frame.height + 1, eager=True), NO_PROBLEMS)
@@ -99,7 +101,7 @@ def _from_text(
     no_row = (
         body.str.contains(r'^[\s,;|"]*$|^[\s"]*#(?:[ #]|[^,;\t]*[,;\t]*$)')
         | body.str.contains(_MARKDOWN_RULE)
-        | body.is_in(above.filter(~above.str.contains(_NUMERIC_CELL)).implode())  # a title again
+        | body.is_in(above.filter(~above.str.contains(_NUMERIC_CELL)).implode())  # A title again.
     )
     passed_over = [*starts, *(no_row.arg_true() + first + 1)]
     if delimiter == "|":
@@ -180,7 +182,7 @@ def _cleaned(column: pl.Series) -> pl.Series:
 
 
 def _bare(cell: str) -> str | None:
-    """Without padding or Excel's marks for text, and None for a missing value."""
+    """The cell without padding or Excel's marks for text, and None for a missing value."""
     cell = cell.replace("\u200b", "").strip()
     if cell.startswith('="') and cell.endswith('"'):
         cell = cell[2:-1]

@@ -1,55 +1,28 @@
 """Lines into cells, for comma, semicolon, tab and Markdown tables."""
 
 import csv
-import re
 from collections.abc import Iterator
-from functools import cache
 
 import polars as pl
-from markdown_it import MarkdownIt
 
+from perflake.assets.read.text import markdown
 from perflake.warehouse.errors import BadFile
 
 DELIMITERS = ("\t", "|", ";", ",")
 
 _ROWS = pl.Schema({"source_row": pl.Int64(), "cells": pl.List(pl.String)})
-_PIPE = re.compile(r"(?<!\\)\|")
-_MARKUP = re.compile(r"[*`\[<\\&]|^_")
-
-
-@cache
-def _markdown() -> MarkdownIt:
-    return MarkdownIt("commonmark")
-
-
-def _plain(cell: str) -> str:
-    """A Markdown cell's text, without emphasis or link targets. Struck-out text stays marked."""
-    cell = cell.strip()
-    if not _MARKUP.search(cell):
-        return cell
-    [inline] = _markdown().parseInline(cell)
-    return "".join(
-        " " if token.content.startswith("<br") else token.content
-        for token in inline.children or ()
-        if token.type in ("text", "code_inline") or token.content.startswith("<br")
-    )
-
-
-def _pipe_cells(line: str) -> list[str]:
-    cells = _PIPE.split(line.strip().removeprefix("|"))
-    return [_plain(cell) for cell in (cells if cells[-1] else cells[:-1])]
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
     if delimiter == "|":
-        return _pipe_cells(line)
+        return markdown.cells(line)
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def split_lines(lines: pl.Series, first: int, delimiter: str) -> pl.DataFrame:
-    """`source_row` and `cells` of each record. `first` is the number of the first line."""
+    """The `source_row` and `cells` of each record. `first` is the number of the first line."""
     if delimiter == "|":
-        records = ((n, _pipe_cells(line)) for n, line in enumerate(lines, first) if "|" in line)
+        records = ((n, markdown.cells(line)) for n, line in enumerate(lines, first) if "|" in line)
     elif lines.str.contains('"', literal=True).any():
         records = (record for record in _quoted_records(lines, first, delimiter))
     else:

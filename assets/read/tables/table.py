@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
-from perflake.assets.read.tables.dates import parse_dates
-from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.text.dates import parse_dates
+from perflake.assets.read.text.numbers import Notation
 from perflake.validations.problems import invalid
 from perflake.warehouse.catalog.metrics import UNITS, convert
 from perflake.warehouse.catalog.names import slug
@@ -62,17 +62,22 @@ class Table:
     def rows_in(self) -> int:
         return len(self.lines) + self.malformed.height
 
-    def typed(self, wanted: Mapping[Heading, Column]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def typed(
+        self, wanted: Mapping[Heading, Column], evidence: Iterable[pl.Series] = ()
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The rows whose cells have the wanted types, and the others as problems.
 
-        A number is converted to its column's unit, from the unit in its cell or heading.
+        A number is converted to its column's unit, from the unit in its cell or heading. `evidence`
+        is the table's other numbers, which may settle what `1,234` means.
         """
         numeric = {
             heading: _split_unit(_as_text(self.cells[heading]), column)
             for heading, column in wanted.items()
             if column.type in ("BIGINT", "DOUBLE") and self.cells[heading].dtype in _TEXT
         }
-        notation = Notation([number for number, _ in numeric.values()], self.semicolons)
+        notation = Notation(
+            [*(number for number, _ in numeric.values()), *evidence], self.semicolons
+        )
         columns, problems = {"source_row": self.lines}, [self.malformed]
         for heading, column in wanted.items():
             cells = self.cells[heading]

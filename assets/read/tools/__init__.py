@@ -1,1 +1,1 @@
-"""One module per benchmark tool: what its fields mean. tool_output.py finds them in a file."""
+"""One module per benchmark tool says what its fields mean. output.py finds them in a file."""

@@ -6,24 +6,25 @@ from typing import Any
 
 import polars as pl
 
-from perflake.assets.read.reading import Problem
-from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.reading import Run, Tool
 from perflake.assets.read.tables.split import split_line
-from perflake.assets.read.tools.draft import Draft, at, count, day, number, words
-from perflake.assets.read.tools.json_nodes import Node
+from perflake.assets.read.text import markdown
+from perflake.assets.read.text.json_nodes import Node
+from perflake.assets.read.text.numbers import Notation
+from perflake.assets.read.tools.record import Fields, Record, at, count, day, number, words
+from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.metrics import canonical_stat
 from perflake.warehouse.catalog.names import slug
+from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.storage.content import Text
 
-JSON_KEYS = "request_latency|request_throughput|error_request_count"
-
-Records = dict[str, Any]
+_JSON_KEYS = ("request_latency", "request_throughput", "error_request_count")
 
 _DISTRIBUTIONS = {
     "ttft": "ttft",
     "time_to_first_token": "ttft",
-    "inter_token_latency": "tpot",  # a mean over each request
+    "inter_token_latency": "tpot",  # It is the mean of each request.
     "inter_chunk_latency": "itl",
     "request_latency": "e2e_latency",
     "output_token_throughput_per_user": "decode_speed",
@@ -41,51 +42,51 @@ _HEADER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _BARS = str.maketrans("│┃", "||")
-_RULE = re.compile(r"\s*(?:[┡├][^│┃]*|[|:+ =-]*-[|:+ =-]*)")
+_RULE = re.compile(rf"\s*[┡├][^│┃]*|{markdown.RULE}")
 _BELOW_THE_BOX = re.compile(r"((?:Request|Output token) throughput \(per sec\)): (\S+)")
 
 
-def _is_ours(records: Records) -> bool:
+def _is_ours(fields: Fields) -> bool:
     known = {*_DISTRIBUTIONS, *_RATES, "error_request_count"} - {"ttft"}
-    return any(isinstance(one := records.get(key), dict) and "avg" in one for key in known)
+    return any(isinstance(one := fields.get(key), dict) and "avg" in one for key in known)
 
 
-def from_json(node: Node) -> list[Draft]:
+def from_json(node: Node) -> list[Run]:
     fields = dict(node.value)
     if isinstance(fields.get("records"), dict):
         fields |= fields.pop("records")
-    return [_draft(fields, node.line, node.text)] if _is_ours(fields) else []
+    return [_run(Record("aiperf", fields, node.line, node.text))] if _is_ours(fields) else []
 
 
-def _draft(records: Records, line: int, text: str) -> Draft:
-    draft = Draft("aiperf", records, line, text)
+def _run(record: Record) -> Run:
+    fields = record.fields
 
     def mean(*keys: str) -> Any:
-        return at(draft.take(*keys), "avg")
+        return at(record.take(*keys), "avg")
 
-    draft.requests(mean("request_count"), mean("error_request_count"))
+    record.requests(mean("request_count"), mean("error_request_count"))
     for key, metric in _RATES.items():
-        draft.figure(key, mean(key), metric)
+        record.figure(key, mean(key), metric)
     for key, metric in _DISTRIBUTIONS.items():
-        record = found if isinstance(found := draft.take(key), dict) else {}
-        unit = None if metric == "decode_speed" else words(record.get("unit")) or "without a unit"
-        for name, value in record.items():
+        summary = found if isinstance(found := record.take(key), dict) else {}
+        unit = None if metric == "decode_speed" else words(summary.get("unit")) or "without a unit"
+        for name, value in summary.items():
             if stat := canonical_stat(name):
-                draft.figure(f"{key}.{name}", value, metric, stat, unit)
-    if records.get("was_cancelled") is True:
-        draft.findings.append(Problem("invalid_run", "error", "The benchmark was cancelled."))
+                record.figure(f"{key}.{name}", value, metric, stat, unit)
+    if fields.get("was_cancelled") is True:
+        record.findings.append(Problem("invalid_run", "error", "The benchmark was cancelled."))
 
-    config = records.get("input_config")
+    config = fields.get("input_config")
     models = _setting(config, "model_names") or _setting(config, "model")
-    draft.setup |= {
-        "model": words(models[0] if isinstance(models, list) and len(models) == 1 else models),
-        "input_tokens": count(mean("input_sequence_length", "num_input_token")),
-        "output_tokens": count(mean("output_sequence_length", "num_output_token")),
-        "concurrency": count(_setting(config, "concurrency")),
-        "request_rate": number(_setting(config, "request_rate")),
-        "measured_on": day(records.get("start_time")),
-    }
-    return draft
+    setup = Setup(
+        model=words(models[0] if isinstance(models, list) and len(models) == 1 else models),
+        input_tokens=count(mean("input_sequence_length", "num_input_token")),
+        output_tokens=count(mean("output_sequence_length", "num_output_token")),
+        concurrency=count(_setting(config, "concurrency")),
+        request_rate=number(_setting(config, "request_rate")),
+        measured_on=day(fields.get("start_time")),
+    )
+    return record.run(setup)
 
 
 def _setting(config: Any, key: str) -> Any:
@@ -99,33 +100,33 @@ def _setting(config: Any, key: str) -> Any:
     return next(filter(None, (_setting(value, key) for value in inner)), None)
 
 
-def from_text(content: Text) -> Iterator[Draft]:
+def from_text(content: Text) -> Iterator[Run]:
     """A run is the tables that follow each other, until a metric comes again."""
-    runs: list[tuple[Records, int, int]] = []
-    for records, first, last in _tables(content):
-        if runs and not records.keys() & runs[-1][0].keys():
-            runs[-1] = (runs[-1][0] | records, runs[-1][1], last)
+    runs: list[tuple[Fields, int, int]] = []
+    for fields, first, last in _tables(content):
+        if runs and not fields.keys() & runs[-1][0].keys():
+            runs[-1] = (runs[-1][0] | fields, runs[-1][1], last)
         else:
-            runs.append((records, first, last))
-    for records, first, last in runs:
-        if _is_ours(records) and (_HALLMARKS & records.keys() or "┃" in content.lines[first - 1]):
-            yield _without_cut_cells(records, first, "\n".join(content.lines[first - 1 : last]))
+            runs.append((fields, first, last))
+    for fields, first, last in runs:
+        if _is_ours(fields) and (_HALLMARKS & fields.keys() or "┃" in content.lines[first - 1]):
+            yield _without_cut_cells(fields, first, "\n".join(content.lines[first - 1 : last]))
 
 
-def _without_cut_cells(records: Records, line: int, text: str) -> Draft:
+def _without_cut_cells(fields: Fields, line: int, text: str) -> Run:
     """A narrow terminal ends what does not fit with an ellipsis, and `1,14…` is not 114."""
     whole = {
-        name: {stat: cell for stat, cell in record.items() if "…" not in str(cell)}
-        for name, record in records.items()
+        name: {stat: cell for stat, cell in summary.items() if "…" not in str(cell)}
+        for name, summary in fields.items()
     }
-    draft = _draft(whole, line, text)
+    record = Record("aiperf", whole, line, text)
     if "…" in text:
         said = "The terminal cut some cells short, and they are left out. Ingest the JSON export."
-        draft.findings.append(Problem("incomplete_block", "warning", said))
-    return draft
+        record.findings.append(Problem("incomplete_block", "warning", said))
+    return _run(record)
 
 
-def _tables(content: Text) -> Iterator[tuple[Records, int, int]]:
+def _tables(content: Text) -> Iterator[tuple[Fields, int, int]]:
     if not _HEADER.search(content.text):
         return
     lines = content.lines.to_list()
@@ -140,9 +141,9 @@ def _tables(content: Text) -> Iterator[tuple[Records, int, int]]:
         is_open_box = last == len(lines) and "┃" in header[0] and "└" not in lines[-1]
         if is_open_box or (is_open and len(rows[-1]) <= sum(map(bool, stats))):
             raise BadFile("the file is truncated inside a table. Copy it again.", last)
-        if delimiter == ";":  # saved again by a spreadsheet with decimal commas
+        if delimiter == ";":  # A spreadsheet saved it again, perhaps with decimal commas.
             rows = _with_decimal_points(rows, first)
-        yield dict(_record(label, stats, cells) for label, *cells in rows), first, last
+        yield dict(_summary(label, stats, cells) for label, *cells in rows), first, last
 
 
 def _rows(lines: list[str], header: int, delimiter: str) -> tuple[list[list[str]], int]:
@@ -162,7 +163,7 @@ def _rows(lines: list[str], header: int, delimiter: str) -> tuple[list[list[str]
             )
             if len(cells) < 2 or is_wider or _HEADER.match(line):
                 break
-            if delimiter == "|" and rows and not any(cells[1:]):  # a wrapped label goes on
+            if delimiter == "|" and rows and not any(cells[1:]):  # A wrapped label goes on.
                 rows[-1][0] += f" {cells[0]}"
             else:
                 rows.append(cells)
@@ -180,9 +181,12 @@ def _with_decimal_points(rows: list[list[str]], line: int) -> list[list[str]]:
     ]
 
 
-def _record(label: str, stats: list[str], cells: list[str]) -> tuple[str, Records]:
+def _summary(label: str, stats: list[str], cells: list[str]) -> tuple[str, Fields]:
     """A row such as `Request Latency (ms)`, as the JSON has it."""
     found = re.fullmatch(r"(.*?)\s*\(([^()]*)\)", label)
     name, unit = found.groups() if found else (label, None)
     values = {stat: cell for stat, cell in zip(stats, cells, strict=False) if stat and cell}
     return "" if "…" in name else slug(name), {"unit": unit} | values
+
+
+TOOL = Tool("aiperf", _JSON_KEYS, from_json, from_text, version=1)

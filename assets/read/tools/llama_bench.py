@@ -4,15 +4,23 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from perflake.assets.read.reading import Run, Tool
 from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.table import Heading
-from perflake.assets.read.tools.draft import Draft, at, count, day, number, records, words
-from perflake.assets.read.tools.json_nodes import Node
+from perflake.assets.read.text.json_nodes import Node
+from perflake.assets.read.tools.record import (
+    Fields,
+    Record,
+    at,
+    count,
+    day,
+    malformed,
+    number,
+    rows_of,
+    words,
+)
+from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Text
-
-JSON_KEYS = "avg_ts|pp_throughput"
-
-Fields = dict[str, Any]
 
 _TEST = re.compile(
     r"(?:(?P<load>ctx_)?(?P<phase>pp|tg)\s*(?P<tokens>\d*)(?:\s*\+\s*tg\s*(?P<then>\d+))?)"
@@ -27,23 +35,32 @@ _BENCHY_ONLY = {"t_s_total", "e2e_ttft", "ttfr", "t_s_mean"}
 _RATE_COLUMNS = {"t_s", "t_s_total", "t_s_mean", "avg_ts"}
 # The short names that the Markdown table has for the settings that change a result.
 _SETTINGS = {
-    **{"backends": "backend", "n_gpu_layers": "ngl", "flash_attn": "fa", "n_batch": "b"},
-    **{"n_ubatch": "ub", "type_k": "type_k", "type_v": "type_v", "n_threads": "threads"},
-    **{"n_cpu_moe": "n_cpu_moe", "split_mode": "sm", "tensor_split": "ts", "use_mmap": "mmap"},
+    "backends": "backend",
+    "n_gpu_layers": "ngl",
+    "flash_attn": "fa",
+    "n_batch": "b",
+    "n_ubatch": "ub",
+    "type_k": "type_k",
+    "type_v": "type_v",
+    "n_threads": "threads",
+    "n_cpu_moe": "n_cpu_moe",
+    "split_mode": "sm",
+    "tensor_split": "ts",
+    "use_mmap": "mmap",
 }
 
 
-def from_json(node: Node) -> list[Draft]:
+def from_json(node: Node) -> list[Run]:
     fields = node.value
     if {"avg_ts", "n_prompt", "n_gen"} <= fields.keys():
         return [_of_record(dict(fields), node.line, node.text)]
     if not isinstance(fields.get("benchmarks"), list):
         return []
     return [
-        draft
+        run
         for one in node.items_of("benchmarks")
         if "pp_throughput" in one.value
-        for draft in _of_benchy_record(one, fields.get("model"))
+        for run in _of_benchy_record(one, fields.get("model"))
     ]
 
 
@@ -52,15 +69,13 @@ def _is_header(headings: Sequence[Heading]) -> bool:
     return bool(keys & _RATE_COLUMNS and keys & {"test", "test_name", "n_gen"} and len(keys) > 2)
 
 
-def from_text(content: Text) -> Iterator[Draft]:
+def from_text(content: Text) -> Iterator[Run]:
     for table in find_tables(content, Header(r"t/s|avg_ts|t_s_mean", _is_header)):
-        keys, rows = (
-            {h.key for h in table.cells},
-            records(table, r"(_ts|_mean|_std|^t_s.*|ttft|split)$"),
-        )
+        keys = {heading.key for heading in table.cells}
+        rows = rows_of(table, r"(_ts|_mean|_std|^t_s.*|ttft|split)$")
         tests = [_TEST.fullmatch(row.get("test") or row.get("test_name") or "") for row in rows]
         if "avg_ts" not in keys and not any(tests):
-            continue  # someone's own table, with a column of that name
+            continue  # This is someone's own table, with a column of that name.
         prompt = None
         for line, fields, test in zip(table.lines, rows, tests, strict=True):
             if "avg_ts" in keys:
@@ -71,90 +86,90 @@ def from_text(content: Text) -> Iterator[Draft]:
                 prompt = count(test["tokens"]) if test["phase"] == "pp" else prompt
                 yield _of_benchy_row(fields, test, line, prompt)
             else:
-                yield _bad(line, "The test is none of pp, tg or pp+tg.")
+                yield malformed("llama-bench", line, "The test is none of pp, tg or pp+tg.")
         for line, problem in table.malformed.select("source_row", "explanation").rows():
-            if content.lines[line - 1].lstrip().startswith(("|", '"')):  # and is not a log line
-                yield _bad(line, problem)
+            is_log_line = not content.lines[line - 1].lstrip().startswith(("|", '"'))
+            if not is_log_line:
+                yield malformed("llama-bench", line, problem)
 
 
-def _bad(line: int, problem: str) -> Draft:
-    draft = Draft("llama-bench", {}, line)
-    draft.fail("malformed_row", problem)
-    return draft
-
-
-def _spread(draft: Draft, key: str, metric: str) -> None:
-    """Of a cell `1932.32 ± 0.51`, whatever became of its sign, or of two columns."""
-    cell = str(draft.take(key) or "")
+def _spread(record: Record, key: str, metric: str) -> None:
+    """Take a mean and its deviation from two columns, or from a cell like `1932.32 ± 0.51`."""
+    cell = str(record.take(key) or "")
     both = re.fullmatch(r"([\d.,]+)\s*[^\d\s]{1,3}\s+([\d.,]+)|([\d.,]+)±([\d.,]+)", cell)
     mean, std = filter(None, both.groups()) if both else (cell, None)
-    draft.figure(key, draft.take(f"{key}_mean") or mean, metric, "mean")
-    draft.figure(key, draft.take(f"{key}_std") or std, metric, "std")
+    record.figure(key, record.take(f"{key}_mean") or mean, metric, "mean")
+    record.figure(key, record.take(f"{key}_std") or std, metric, "std")
 
 
-def _described(draft: Draft, model: Any, prompt: int, generated: int, devices: list[str]) -> str:
-    """Fill in the set-up, and say which metric the test's rate is."""
-    fields, quant = draft.fields, _QUANT.search(words(model) or "")
+def _setup(fields: Fields, model: Any, prompt: int, generated: int, devices: list[str]) -> Setup:
+    quant = _QUANT.search(words(model) or "")
     settings = {short: fields.get(key, fields.get(short)) for key, short in _SETTINGS.items()}
     on_cpu = count(settings["ngl"]) is None and settings["ngl"] is not None
     on_cpu |= settings["backend"] in ("CPU", "BLAS")
     names = {re.sub(r"\s+\(.*", "", device).strip() for device in devices}
     uses_all = settings["sm"] != "none" and number(settings["ts"] or 0) == 0
     uses_all &= fields.get("devices", fields.get("dev")) in (None, "auto")
+    hardware = gpu_count = None
     if on_cpu and words(fields.get("cpu_info")):
-        draft.setup["hardware"] = f"CPU {fields['cpu_info']}"
+        hardware = f"CPU {fields['cpu_info']}"
     elif len(names) == 1 and not on_cpu:
-        draft.setup["hardware"] = names.pop() or None
-        draft.setup["gpu_count"] = len(devices) if uses_all or len(devices) == 1 else None
+        hardware = names.pop() or None
+        gpu_count = len(devices) if uses_all or len(devices) == 1 else None
     settings["ts"] = None if uses_all else settings["ts"]
     stated = (
         f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in settings.items() if v is not None
     )
-    draft.setup |= {
-        "model": words(model),
-        "framework": "llama.cpp",
-        "precision": quant and "_".join(filter(None, (quant[1], (quant[2] or "")[:1]))),
-        "input_tokens": prompt,
-        "output_tokens": generated,
-        "concurrency": 1,
-        "variant": " ".join(stated) or None,
-    }
+    return Setup(
+        model=words(model),
+        hardware=hardware,
+        gpu_count=gpu_count,
+        framework="llama.cpp",
+        precision="_".join(filter(None, (quant[1], (quant[2] or "")[:1]))) if quant else None,
+        input_tokens=prompt,
+        output_tokens=generated,
+        concurrency=1,
+        variant=" ".join(stated) or None,
+    )
+
+
+def _metric_of_test(prompt: int, generated: int) -> str:
     if prompt and generated:
         return "total_throughput"
     return "prefill_throughput" if prompt else "decode_speed"
 
 
-def _of_record(fields: Fields, line: int, text: str | None = None) -> Draft:
-    draft = Draft("llama-bench", fields, line, text)
-    take = draft.take
+def _of_record(fields: Fields, line: int, text: str | None = None) -> Run:
+    record = Record("llama-bench", fields, line, text)
+    take = record.take
     prompt, generated = (count(take(key)) or 0 for key in ("n_prompt", "n_gen"))
     if not (prompt or generated):
-        draft.fail("malformed_row", "It has neither n_prompt nor n_gen, so it is no test.")
+        record.fail("malformed_row", "It has neither n_prompt nor n_gen, so it is no test.")
     devices = re.split(r", |/(?=NVIDIA)", words(fields.get("gpu_info")) or "")
-    metric = _described(draft, take("model_type"), prompt, generated, [*filter(None, devices)])
-    draft.figure("avg_ts", take("avg_ts"), metric, "mean")
-    draft.figure("stddev_ts", take("stddev_ts"), metric, "std")
+    setup = _setup(fields, take("model_type"), prompt, generated, [*filter(None, devices)])
+    metric = _metric_of_test(prompt, generated)
+    record.figure("avg_ts", take("avg_ts"), metric, "mean")
+    record.figure("stddev_ts", take("stddev_ts"), metric, "std")
     build = count(take("build_number"))
-    draft.setup |= {
-        "context_tokens": count(take("n_depth")),
-        "framework_version": build and f"b{build}",
-        "measured_on": day(fields.get("test_time")),
-    }
-    return draft
+    setup |= Setup(
+        context_tokens=count(take("n_depth")),
+        framework_version=f"b{build}" if build else None,
+        measured_on=day(fields.get("test_time")),
+    )
+    return record.run(setup)
 
 
-def _of_markdown_row(fields: Fields, test: re.Match[str], line: int, content: Text) -> Draft:
-    draft = Draft("llama-bench", fields, line)
+def _of_markdown_row(fields: Fields, test: re.Match[str], line: int, content: Text) -> Run:
+    record = Record("llama-bench", fields, line)
     tokens = count(test["tokens"]) or 0
     lengths = (tokens, count(test["then"]) or 0) if test["phase"] == "pp" else (0, tokens)
-    metric = _described(draft, draft.take("model"), *lengths, _devices_above(content, line))
-    _spread(draft, "t_s", metric)
-    draft.setup["context_tokens"] = count(test["depth"])
-    return draft
+    setup = _setup(fields, record.take("model"), *lengths, _devices_above(content, line))
+    _spread(record, "t_s", _metric_of_test(*lengths))
+    return record.run(setup | Setup(context_tokens=count(test["depth"])))
 
 
 def _devices_above(content: Text, line: int) -> list[str]:
-    """Those that this invocation printed, which is since the table before."""
+    """The devices that this invocation printed, which are those since the table before."""
     devices: dict[str, str] = {}
     is_past_header = False
     for above in reversed(content.lines[max(0, line - 500) : line - 1].to_list()):
@@ -168,47 +183,50 @@ def _devices_above(content: Text, line: int) -> list[str]:
     return list(devices.values())
 
 
-def _of_benchy_row(fields: Fields, test: re.Match[str], line: int, prompt: int | None) -> Draft:
-    draft = Draft("llama-benchy", fields, line)
+def _of_benchy_row(fields: Fields, test: re.Match[str], line: int, prompt: int | None) -> Run:
+    record = Record("llama-benchy", fields, line)
     concurrency, depth = count(test["concurrency"]), count(test["depth"])
     if not concurrency and not fields.keys() & {"t_s_total", "t_s_req_mean"}:
         concurrency = 1
     if test["phase"] == "pp":
-        _spread(draft, "t_s_total" if "t_s_total" in fields else "t_s", "prefill_throughput")
-        _spread(draft, "e2e_ttft", "ttft")
+        _spread(record, "t_s_total" if "t_s_total" in fields else "t_s", "prefill_throughput")
+        _spread(record, "e2e_ttft", "ttft")
     else:
         has_own = any(fields.get(key) for key in ("t_s_req", "t_s_req_mean"))
-        _spread(draft, "t_s_req", "decode_speed")
+        _spread(record, "t_s_req", "decode_speed")
         whole = "decode_speed" if concurrency == 1 and not has_own else "output_throughput"
-        _spread(draft, "t_s_total" if "t_s_total" in fields else "t_s", whole)
-    draft.setup |= {
-        "model": words(draft.take("model")),
+        _spread(record, "t_s_total" if "t_s_total" in fields else "t_s", whole)
+    setup = Setup(
+        model=words(record.take("model")),
         # Its ctx_ tests are those of loading the context itself.
-        "input_tokens": depth if test["load"] else prompt,
-        "output_tokens": 0 if test["phase"] == "pp" else count(test["tokens"]),
-        "context_tokens": None if test["load"] else depth,
-        "concurrency": concurrency,
-    }
-    return draft
+        input_tokens=depth if test["load"] else prompt,
+        output_tokens=0 if test["phase"] == "pp" else count(test["tokens"]),
+        context_tokens=None if test["load"] else depth,
+        concurrency=concurrency,
+    )
+    return record.run(setup)
 
 
-def _of_benchy_record(node: Node, model: Any) -> Iterator[Draft]:
-    """As the two rows that its table has for it."""
-    record = node.value
+def _of_benchy_record(node: Node, model: Any) -> Iterator[Run]:
+    """An entry of the JSON is read as the two rows that the table has for it."""
+    entry = node.value
     prompt, generated, depth, users = (
-        count(record.get(key)) or 0
+        count(entry.get(key)) or 0
         for key in ("prompt_size", "response_size", "context_size", "concurrency")
     )
     for phase, tokens in (("pp", prompt), ("tg", generated)):
         columns = {"t_s": f"{phase}_throughput", "t_s_req": f"{phase}_req_throughput"}
         columns |= {"e2e_ttft": "e2e_ttft"} if phase == "pp" else {}
-        fields = {key: value for key, value in record.items() if not key.endswith("throughput")}
+        fields = {key: value for key, value in entry.items() if not key.endswith("throughput")}
         fields = {key: value for key, value in fields.items() if key != "e2e_ttft"} | {
-            f"{column}_{stat}": at(record, f"{key}.{stat}")
+            f"{column}_{stat}": at(entry, f"{key}.{stat}")
             for column, key in columns.items()
             for stat in ("mean", "std")
         }
-        load = "ctx_" if record.get("is_context_prefill_phase") else ""
+        load = "ctx_" if entry.get("is_context_prefill_phase") else ""
         test = _TEST.fullmatch(f"{load}{phase}{tokens} @ d{depth} (c{users})")
         if test and fields["t_s_mean"] is not None:
             yield _of_benchy_row(fields | {"model": model}, test, node.line, prompt)
+
+
+TOOL = Tool("llama_bench", ("avg_ts", "pp_throughput"), from_json, from_text, version=1)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perflake.assets.read import document
+from perflake.assets.read.prose import document
 from perflake.warehouse.catalog.relations.serving import CLAIMS, RUN_METRICS, RUNS
 from perflake.warehouse.errors import BadFile, PerflakeError
 from perflake.warehouse.storage.content import Text

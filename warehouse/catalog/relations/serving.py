@@ -6,43 +6,17 @@ from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import (
     FILE_ID,
     FLAGS,
-    FRAMEWORK,
-    FRAMEWORK_VERSION,
-    HARDWARE,
     RUN_ID,
     SOURCE_ROW,
     Column,
     Relation,
-    boolean,
     integer,
     real,
     text,
 )
+from perflake.warehouse.catalog.setup import SETUP_COLUMNS
 
-SETUP = (
-    text("model", "The model as the source names it."),
-    HARDWARE,
-    integer("gpu_count", "Devices that served it.", minimum=1),
-    FRAMEWORK,
-    FRAMEWORK_VERSION,
-    text("precision", "Canonical number format of the weights."),
-    text("speculation", "The speculative decoding in use; NULL when none is stated."),
-    integer("tensor_parallel", "Devices that each layer is split over.", minimum=1),
-    boolean("disaggregated", "Whether prefill and decode ran on separate devices."),
-    integer("input_tokens", "Prompt tokens per request, on average.", minimum=0),
-    integer("output_tokens", "Generated tokens per request, on average.", minimum=0),
-    integer("context_tokens", "A context length not said to be the prompt's.", minimum=0),
-    integer("concurrency", "Requests in flight, at most.", minimum=1),
-    real("request_rate", "The rate at which requests were sent, if limited.", "req/s", minimum=0),
-    integer("requests", "Requests that completed.", minimum=0),
-    text("scenario", "A named workload that token counts do not describe, such as MLPerf's."),
-    text("warmth", "Whether the server was warmed up.", choices=("first_run", "warm")),
-    text("prompt_cache", "Whether the prompt was seen before.", choices=("fresh", "cached")),
-    text("deployment", "Whose hardware served it.", choices=("local", "hosted")),
-    text("variant", "What sets this run apart from others of the same set-up."),
-    Column("caveats", "VARCHAR[]", "Limits that the source puts on its figures."),
-    Column("measured_on", "DATE", "The date that the source gives."),
-)
+SETUP = tuple(SETUP_COLUMNS.values())
 
 _CLAIM_ID = text("claim_id", "The claim; joins serving.claims.")
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from perflake.assets.read.prose.mentions import Setup, mentioned, narrowed
-from perflake.assets.read.prose.page import Page, Span
 from perflake.assets.read.reading import Claim, Figure
-from perflake.assets.read.vocabulary import UNIT, Meaning, unit_of
+from perflake.assets.read.text.mentions import mentioned, narrowed
+from perflake.assets.read.text.page import Page, Span
+from perflake.assets.read.text.vocabulary import UNIT, Meaning, unit_of
 from perflake.warehouse.catalog.metrics import METRICS, UNITS, canonical_stat, convert
+from perflake.warehouse.catalog.setup import Setup
 
 NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)(?:\.\d+)?|\d{1,12}(?:[.,]\d{1,20}(?!\d))?"
 
@@ -27,7 +28,7 @@ _ANOTHER_QUANTITY = re.compile(
     r"(?i)[a-z%×]|[-/][a-z]|\.\d|\s*(%|[x×]\b|[kmgt]i?b|times|tokens|[a-z]*flop|hours|min)"
 )
 
-# By unit, the words that suggest a metric.
+# These words suggest a metric for a figure in each unit.
 _CUES = {
     "tok/s": {
         "prefill_throughput": r"prefill|\bpp\d*\b|prompt (?:proc|eval|t)|input (?:t|speed)|预填充",
@@ -53,7 +54,8 @@ _CONDITIONS = (
     ("deployment", "hosted", r"\bhosted\b"),
 )
 _QUOTE_REACH = 200
-_NEAR = 3  # a bare number is taken for its neighbour's kind within this factor
+# A bare number is taken for its neighbour's kind if the two are within this factor.
+_NEAR = 3
 
 
 def plain_number(written: str, decimal_commas: bool = False) -> float:
@@ -64,7 +66,7 @@ def plain_number(written: str, decimal_commas: bool = False) -> float:
 
 
 def suggested(text: str, unit: str, start: int = 0, end: int = 0) -> Meaning | None:
-    """By the cue right after a figure, else the nearest before it, else the nearest after it."""
+    """Go by the cue right after a figure, else the nearest before it, else the nearest after it."""
     cues = [
         (found, metric)
         for metric, pattern in _CUES.get(UNITS[unit][0], {}).items()
@@ -82,14 +84,14 @@ def suggested(text: str, unit: str, start: int = 0, end: int = 0) -> Meaning | N
 
     if not cues:
         metric = _WITHOUT_A_CUE.get(UNITS[unit][0])
-        return Meaning(metric, None, unit) if metric else None
+        return Meaning(METRICS[metric], None, unit) if metric else None
     cue, metric = min(cues, key=distance)
     beside = re.findall(r"([a-zA-Z\d.]+)[ -]?$", text[: cue.start()])
     beside += re.findall(r"^\w+ \(?([a-zA-Z\d.]*\w)", text[cue.start() :])
     beside += re.findall(r"^ \(?([a-zA-Z\d.]*\w)", text[end:])
     if metric == "output_throughput" and _ONE_STREAM.search(text):
         metric = "decode_speed"
-    return Meaning(metric, next(filter(None, map(canonical_stat, beside)), None), unit)
+    return Meaning(METRICS[metric], next(filter(None, map(canonical_stat, beside)), None), unit)
 
 
 @dataclass(frozen=True)
@@ -116,13 +118,8 @@ class Proposer:
                 first = max(places[0], start - _QUOTE_REACH)
                 quote = self.page.raw[first : min(places[-2] + 1, start + _QUOTE_REACH)].strip()
                 stated = narrowed(setup, mentioned(sentence[0])) | _conditions(sentence[0], found)
-                if stated.get("deployment") == "hosted":  # and so not the writer's machines
-                    stated = {
-                        k: v
-                        for k, v in stated.items()
-                        if k not in ("hardware", "framework", "precision")
-                    }
-                stated = {key: value for key, value in stated.items() if value is not None}
+                if stated.deployment == "hosted":  # It did not run on the writer's machines.
+                    stated = stated.without("hardware", "framework", "precision")
                 yield Claim(figure, quote, *self.page.place(start), reason, stated)
 
     def _figures(
@@ -133,11 +130,7 @@ class Proposer:
             model = found if _unit(found) else self._lender(numbers, index)
             if model and (unit := _unit(model)):
                 meaning = suggested(text, unit, model.start(), model.end())
-                if (
-                    labelled
-                    and METRICS[labelled.metric].unit == UNITS[unit][0]
-                    and not _has_cue(meaning)
-                ):
+                if labelled and labelled.metric.unit == UNITS[unit][0] and not _has_cue(meaning):
                     meaning = Meaning(labelled.metric, labelled.stat, unit)
                 elif not _has_cue(meaning):
                     meaning = suggested(about, unit)
@@ -145,7 +138,7 @@ class Proposer:
                 is_bare = not _ANOTHER_QUANTITY.match(text, found.end())
                 meaning = labelled if is_bare and "(" not in text[: found.start()] else None
             if meaning and (value := self._value(found)):
-                own_unit = METRICS[meaning.metric].unit
+                own_unit = meaning.metric.unit
                 value = convert(value, meaning.unit or own_unit, own_unit) or value
                 yield found, Figure(meaning.metric, meaning.stat, value, about, found[0])
 
@@ -157,7 +150,7 @@ class Proposer:
         """The figure whose unit a bare number shares: `914 vs 831 tok/s`, `31.94 tok/s; 35.70`."""
         bare, text = numbers[index], numbers[index].string
         lead = text[max(0, bare.start() - 30) : bare.start()]
-        is_named = mentioned(lead + bare[0]) != mentioned(lead)  # as in `RTX 4090, 92 tok/s`
+        is_named = mentioned(lead + bare[0]) != mentioned(lead)  # 4090 may be an RTX.
         if is_named or re.search(r"[A-Za-z]-$", lead):
             return None
         for left, right in zip(numbers[index:], numbers[index + 1 : index + 6], strict=False):
@@ -181,12 +174,12 @@ def _unit(found: re.Match[str]) -> str | None:
 
 
 def _has_cue(meaning: Meaning | None) -> bool:
-    return meaning is not None and meaning.metric not in _WITHOUT_A_CUE.values()
+    return meaning is not None and meaning.metric.name not in _WITHOUT_A_CUE.values()
 
 
 def _conditions(sentence: str, found: re.Match[str]) -> Setup:
-    """Those of the figure's own clause, and of a label that the line starts with."""
+    """The conditions of the figure's own clause, and of a label that the line starts with."""
     label, _, _ = sentence[: found.start()].rpartition("\t")
     start = max(sentence.rfind(";", 0, found.start()), len(label))
     clause = f"{label} {sentence[start:].lstrip(';').partition(';')[0]}"
-    return {key: value for key, value, cue in _CONDITIONS if re.search(cue, clause, re.IGNORECASE)}
+    return Setup.of({key: value for key, value, cue in _CONDITIONS if re.search(cue, clause, re.I)})

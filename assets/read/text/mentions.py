@@ -4,10 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
-Setup = dict[str, Any]
-"""Columns of serving.runs. None says that several values are named, so that none applies."""
+from perflake.warehouse.catalog.setup import COUNTS, Setup
 
 _LENGTH = r"\d{1,7}(?:,\d{3})?k?"
 _PATTERNS = (
@@ -49,12 +47,11 @@ _COMPILED = [
     )
     for pattern in _PATTERNS
 ]
-_COUNTS = ("concurrency", "tensor_parallel", "input_tokens", "output_tokens")
 _LONGEST_TEXT = 1000
 
 
 def length(text: str) -> int | None:
-    """Of `11,709 tokens` or `8k`. In token counts, k is 1,024."""
+    """The count in `11,709 tokens` or `8k`. In token counts, k is 1,024."""
     found = re.fullmatch(
         r"(?i)(-?\d{1,12}|\d{1,3}(?:[, ]\d{3}){1,3})(?:\.0)? ?(k)?(?: ?tok\w*)?", text
     )
@@ -63,32 +60,33 @@ def length(text: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def _found(text: str) -> tuple[Setup, str]:
-    values: dict[str, list[Any]] = defaultdict(list)
+    values: dict[str, list[object]] = defaultdict(list)
     for pattern in _COMPILED:
         for found in pattern.finditer(text):
             for key, value in _stated(found):
                 values[key].append(value)
         text = pattern.sub(" ", text)
+    # Where the text names several values of one field, none of them applies.
     setup = {
         k: v[0] if len({str(one).lower() for one in v}) == 1 else None for k, v in values.items()
     }
-    if "framework" in setup:  # so that it never keeps the version of another
+    if "framework" in setup:  # A framework must never inherit the version of another.
         setup["framework_version"] = setup["framework"] and setup.get("framework_version")
-    return setup, text
+    return Setup.of(setup), text
 
 
-def _stated(found: re.Match[str]) -> Iterator[tuple[str, Any]]:
+def _stated(found: re.Match[str]) -> Iterator[tuple[str, object]]:
     for key, value in found.groupdict().items():
-        if value and key in _COUNTS:
+        if value and key in COUNTS:
             yield key, length(value)
         elif value and key == "model" and not re.search(r"\d", value):
-            yield key, None  # a maker's whole line of models
+            yield key, None  # Without a number it is a maker's whole line of models.
         elif value:
             yield key, value.rstrip(".")
 
 
 def mentioned(text: str) -> Setup:
-    return dict(_found(text[:_LONGEST_TEXT])[0])
+    return _found(text[:_LONGEST_TEXT])[0]
 
 
 def without_mentions(text: str) -> str:
@@ -96,12 +94,12 @@ def without_mentions(text: str) -> str:
 
 
 def is_only_mentions(text: str) -> bool:
-    named = {key: value for key, value in mentioned(text).items() if key != "framework_version"}
+    named = mentioned(text).without("framework_version").spoken_of
     return bool(named) and all(named.values()) and not re.search(r"\w", without_mentions(text))
 
 
 def narrowed(outer: Setup, inner: Setup) -> Setup:
     """The nearer statement wins, but `Qwen3` in a row does not undo `Qwen3-8B` above it."""
-    wide, near = (str(setup.get("model") or "").lower() for setup in (outer, inner))
+    wide, near = ((setup.model or "").lower() for setup in (outer, inner))
     is_short_for = near and re.match(rf"(.*/)?{re.escape(near)}[- ]\d+(\.\d+)?b", wide)
-    return outer | inner | ({"model": outer["model"]} if is_short_for else {})
+    return outer | (inner.without("model") if is_short_for else inner)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
-from perflake.assets.read.prose.page import Block, Grid, Page, Span, Title
+from perflake.assets.read.text.page import Block, Grid, Page, Span, Title
 
 _WIDEST_SPAN = 100
 
 
 def find(page: Page) -> list[tuple[int, int, Block]]:
-    """Each with its start and its end."""
+    """Each block comes with its start and its end in the page."""
     parser = _Html(page)
     if re.search(r"(?i)<(table|h[1-6])\b", page.raw):
         parser.feed(page.raw)

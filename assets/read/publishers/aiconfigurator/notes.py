@@ -7,10 +7,10 @@ import json
 import re
 from typing import Any
 
-from perflake.assets.read import yaml_nodes
+from perflake.assets.read.publishers.aiconfigurator.layout import folder_target
 from perflake.assets.read.reading import Format, Reading
-from perflake.assets.read.upstream_layout import folder_target
-from perflake.assets.read.yaml_nodes import Node
+from perflake.assets.read.text import yaml_nodes
+from perflake.assets.read.text.yaml_nodes import Node
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations.tables import COLLECTIONS, REUSE
 from perflake.warehouse.storage.content import Content, Text
@@ -69,4 +69,4 @@ def _reuse(node: Node) -> dict[str, Any]:
     }
 
 
-FORMAT = Format("upstream_notes", "aiconfigurator's collection notes", read, "records")
+FORMAT = Format("upstream_notes", "aiconfigurator's collection notes", read, "records", version=1)

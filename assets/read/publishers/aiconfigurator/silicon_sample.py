@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
-from perflake.assets.read.reading import Format, Problem, Reading
+from perflake.assets.read.reading import Format, Reading, Run
 from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.table import Heading
-from perflake.assets.read.tools.draft import Draft, count, day, records
-from perflake.validations.problems import gather
+from perflake.assets.read.tools.record import Fields, Record, count, day, rows_of
+from perflake.validations.problems import Problem, gather
+from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Content
 
 _FIGURES = {"silicon_ttft_ms": "ttft", "silicon_tpot_ms": "tpot"}
@@ -23,51 +23,51 @@ def read(content: Content, path: str) -> Reading | None:
     if not (tables := find_tables(content, Header("silicon_ttft_ms", _is_header))):
         return None
     runs = [
-        _draft(fields, line).run()
+        _run(fields, line)
         for table in tables
-        for line, fields in zip(table.lines, records(table, "_ms$"), strict=True)
+        for line, fields in zip(table.lines, rows_of(table, "_ms$"), strict=True)
     ]
     rejected = gather(*(table.malformed for table in tables))
     return Reading(sum(table.rows_in for table in tables), runs=runs, rejected=rejected)
 
 
-def _draft(fields: dict[str, Any], line: int) -> Draft:
-    draft = Draft("aiconfigurator", fields, line)
-    take, origin = draft.take, fields.get("silicon_data_source") or ""
+def _run(fields: Fields, line: int) -> Run:
+    record = Record("aiconfigurator", fields, line)
+    take, origin = record.take, fields.get("silicon_data_source") or ""
     notes = dict(re.findall(r"(\w+)=([^;]*)", origin))
-    draft.rates(_FIGURES)  # upstream does not say which statistic they are
+    record.rates(_FIGURES)  # The file does not say which statistic they are.
     if not fields.get("model_path"):
-        draft.fail("missing_value", "model_path is missing.")
+        record.fail("missing_value", "model_path is missing.")
     concurrency, is_split = count(notes.get("silicon_concurrency")), take("mode") == "disagg"
     gpus = _gpus_of_pools(fields) if is_split else _gpus(fields, concurrency)
     if gpus is None:
         said = "Its parallel sizes are incomplete or disagree, so its GPU count is left unknown."
-        draft.findings.append(Problem("unknown_gpu_count", "info", said))
-    draft.setup |= {
-        "model": take("model_path"),
-        "hardware": take("system"),
-        "gpu_count": gpus,
-        "framework": take("backend"),
+        record.findings.append(Problem("unknown_gpu_count", "info", said))
+    setup = Setup(
+        model=take("model_path"),
+        hardware=take("system"),
+        gpu_count=gpus,
+        framework=take("backend"),
         # For a Dynamo image, upstream gives the version of Dynamo as that of the engine.
-        "framework_version": None if "ai-dynamo" in origin else take("backend_version"),
-        "precision": take("precision"),
-        "tensor_parallel": None if is_split or not gpus else count(fields.get("tp_size")),
-        "disaggregated": is_split,
-        "variant": " ".join(
+        framework_version=None if "ai-dynamo" in origin else take("backend_version"),
+        precision=take("precision"),
+        tensor_parallel=None if is_split or not gpus else count(fields.get("tp_size")),
+        disaggregated=is_split,
+        variant=" ".join(
             f"{key.removesuffix('_size')}={size}"
             for key, value in sorted(fields.items())
             if re.search(r"(tp|pp|dp|ep)_size$|workers$", key) and (size := count(value) or 1) > 1
         )
         or None,
-        "input_tokens": count(take("isl")),
-        "output_tokens": count(take("osl")),
-        "concurrency": concurrency,
-        "measured_on": day(notes.get("measured")),
-    }
-    return draft
+        input_tokens=count(take("isl")),
+        output_tokens=count(take("osl")),
+        concurrency=concurrency,
+        measured_on=day(notes.get("measured")),
+    )
+    return record.run(setup)
 
 
-def _sizes(fields: dict[str, Any], pool: str = "") -> dict[str, int]:
+def _sizes(fields: Fields, pool: str = "") -> dict[str, int]:
     kinds = ("tp", "pp", "attention_dp", "moe_tp", "moe_ep", "batch")
     return {kind: count(fields.get(f"{pool}{kind}_size")) or 1 for kind in kinds}
 
@@ -79,14 +79,14 @@ def _of_worker(size: dict[str, int]) -> int | None:
     return prod(size[kind] for kind in ("tp", "pp", "attention_dp"))
 
 
-def _gpus(fields: dict[str, Any], concurrency: int | None) -> int | None:
+def _gpus(fields: Fields, concurrency: int | None) -> int | None:
     size, named = _sizes(fields), re.search(r"_tp(\d+)_", fields.get("id") or "")
     gpus = _of_worker(size) if count(fields.get("tp_size")) else None
     is_whole = concurrency == size["batch"] * size["attention_dp"]
     return gpus if is_whole and (not named or int(named[1]) == gpus) else None
 
 
-def _gpus_of_pools(fields: dict[str, Any]) -> int | None:
+def _gpus_of_pools(fields: Fields) -> int | None:
     pools = [
         (count(fields.get(f"{pool}num_workers")) or 0) * (_of_worker(_sizes(fields, pool)) or 0)
         for pool in ("prefill_", "decode_")
@@ -94,4 +94,4 @@ def _gpus_of_pools(fields: dict[str, Any]) -> int | None:
     return sum(pools) if all(pools) else None
 
 
-FORMAT = Format("silicon_sample", "aiconfigurator's measured serving runs", read, "runs")
+FORMAT = Format("silicon_sample", "aiconfigurator's measured serving runs", read, "runs", version=1)

@@ -10,18 +10,14 @@ from perflake.warehouse.errors import BadFile
 
 _NUMERIC = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-](\d{4}|\d{2})")
 _TIME_OF_DAY = re.compile(r"[T ]+\d{1,2}:\d\d.*")
-_CLEAR_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y"),
-    *(
-        form.replace("MONTH", month)
-        for month in ("%b", "%B")
-        for form in ("%d MONTH %Y", "MONTH %d %Y", "%d-MONTH-%Y", "%d-MONTH-%y")
-    ),
-)
+_IN_DIGITS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y")
+_WITH_A_NAME = ("%d %b %Y", "%b %d %Y", "%d-%b-%Y", "%d-%b-%y")
+# The formats are listed because dateutil's parser fills in a missing part and guesses the order.
+_CLEAR_FORMATS = (*_IN_DIGITS, *_WITH_A_NAME, *(form.replace("%b", "%B") for form in _WITH_A_NAME))
 
 
 def _first_fit(text: str, formats: tuple[str, ...]) -> date | None:
-    if re.fullmatch(r"[45]\d{4}", text):  # a spreadsheet's count of days: the years 2009 to 2064
+    if re.fullmatch(r"[45]\d{4}", text):  # A spreadsheet counts 2009 to 2064 in such days.
         return date(1899, 12, 30) + timedelta(int(text))
     for form in formats:
         with suppress(ValueError):

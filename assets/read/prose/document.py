@@ -6,16 +6,16 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from perflake.assets.read.prose.blocks import blocks
+from perflake.assets.read.prose.claims import Proposer
 from perflake.assets.read.prose.context import with_context
 from perflake.assets.read.prose.grids import GridReader
-from perflake.assets.read.prose.page import Grid, Page, Span
-from perflake.assets.read.prose.prose import Proposer
 from perflake.assets.read.reading import Claim, Format, Reading, Run
-from perflake.assets.read.results_table import against_title
-from perflake.assets.read.tables.numbers import Notation
-from perflake.assets.read.tools.json_nodes import is_json
-from perflake.assets.read.vocabulary import UNIT
+from perflake.assets.read.tables.rows import against_title
+from perflake.assets.read.text.blocks import blocks
+from perflake.assets.read.text.json_nodes import is_json
+from perflake.assets.read.text.numbers import Notation
+from perflake.assets.read.text.page import Block, Grid, Page, Span
+from perflake.assets.read.text.vocabulary import UNIT
 from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.errors import BadFile, UnknownFormat
 from perflake.warehouse.storage.content import Content, Text
@@ -29,16 +29,15 @@ _MAY_HOLD_FIGURES = re.compile(
 )
 _WITH_A_UNIT = re.compile(rf"(?<![\w.,])(\d[\d.,]*\d)\s?(?:{UNIT}|[x×%]|[KMGT]i?B)", re.IGNORECASE)
 _A_TABLE = re.compile(r"(?m)^[ \t]*\||-:? ?\| ?:?-|<table")
-_NOT_PROSE = {
-    *(".py", ".ipynb", ".sh", ".js", ".ts", ".c", ".cc", ".cpp", ".cu", ".h", ".go", ".rs", ".css"),
-    *(".yaml", ".yml", ".toml", ".svg", ".csv", ".tsv", ".json", ".jsonl"),
-}
+_CODE_OR_DATA = re.compile(
+    r"(?i)\.(py|ipynb|sh|js|ts|cc?|cpp|cu|h|go|rs|css|ya?ml|toml|svg|[ct]sv|jsonl?)"
+)
 
 
 def read(content: Content, path: str) -> Reading | None:
     if not isinstance(content, Text) or is_json(content.text):
         return None
-    is_prose = PurePosixPath(path).suffix.lower() not in _NOT_PROSE
+    is_prose = not _CODE_OR_DATA.fullmatch(PurePosixPath(path).suffix)
     if not (is_prose or _A_TABLE.search(content.text, endpos=LARGEST)):
         return None
     if not _MAY_HOLD_FIGURES.search(content.text, endpos=LARGEST):
@@ -80,10 +79,12 @@ def claims_around(content: Text, taken: Collection[int]) -> Reading:
     return Reading(len(claims), claims=claims)
 
 
-def _by_block(page: Page, doubt: str | None = None) -> Iterator[tuple[object, list[Run | Claim]]]:
+def _by_block(
+    page: Page, reservation: str | None = None
+) -> Iterator[tuple[Block, list[Run | Claim]]]:
     evidence = pl.Series(_WITH_A_UNIT.findall(page.shown), dtype=pl.String)
     proposer = Proposer(page, decimal_commas=Notation([evidence]).marks == {","})
-    grids = GridReader(proposer, evidence, doubt)
+    grids = GridReader(proposer, evidence, reservation)
     for block, setup, caption in with_context(blocks(page)):
         if isinstance(block, Grid):
             yield block, list(grids.read(block, setup, caption))
@@ -109,6 +110,7 @@ FORMAT = Format(
     "Markdown, HTML or text with serving figures",
     read,
     "runs",
+    version=1,
     order=4,
     reads_pages=True,
 )

@@ -8,7 +8,8 @@ import yaml
 from perflake.warehouse.errors import BadFile
 
 MAX_YAML_BYTES = 4 * 2**20
-_MAX_NODES = 200_000  # with aliases expanded, which can otherwise multiply without end
+# Nodes are counted with their aliases expanded, because aliases can multiply without end.
+_MAX_NODES = 200_000
 _MAX_DEPTH = 50
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -41,7 +42,7 @@ class Node:
 def parse(text: str) -> Node:
     if len(text) > MAX_YAML_BYTES:
         raise BadFile(f"it is over the limit of {MAX_YAML_BYTES >> 20} MiB for YAML. Split it.")
-    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # as pasted from a chat or an issue
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # A paste from a chat brings its fence.
     try:
         _refuse_deep(text)
         root = yaml.compose(text, _LOADER)

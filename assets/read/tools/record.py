@@ -1,4 +1,4 @@
-"""A run while it is read from a tool's fields. Whatever no reader takes is kept as `extra`."""
+"""A tool's record of one run. The fields that its reader does not take are kept as `extra`."""
 
 import json
 import math
@@ -11,14 +11,20 @@ from typing import Any
 
 import polars as pl
 
-from perflake.assets.read.reading import Figure, Problem, Run
-from perflake.assets.read.tables.numbers import Notation
+from perflake.assets.read.reading import Figure, Run
 from perflake.assets.read.tables.table import Table
+from perflake.assets.read.text.numbers import Notation
+from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.metrics import METRICS, convert
+from perflake.warehouse.catalog.setup import Setup
+
+Fields = dict[str, Any]
+"""A JSON object or a row as the tool wrote it."""
 
 # With more of its requests lost, a run's figures describe another load than the one it states.
 _MOST_LOST = 0.05
-_LARGEST_FIELD = 16_000  # characters; a larger one, such as every generated text, stays in the file
+# A field of more characters, such as the list of every generated text, stays in the file only.
+_LARGEST_FIELD = 16_000
 _LARGEST_COUNT = 2**53
 _ABSENT = ("", "n/a", "nan", "none", "null", "-", "not set")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -47,14 +53,14 @@ def words(value: Any) -> str | None:
 
 
 def day(value: Any) -> date | None:
-    """Of `2026-03-30T18:07:13` or `20260330-180713`."""
+    """The date of a time stamp such as `2026-03-30T18:07:13` or `20260330-180713`."""
     with suppress(ValueError):
         if found := re.match(r"(\d{4})-?(\d\d)-?(\d\d)(?!\d)", str(value)):
             return date(*map(int, found.groups()))
     return None
 
 
-def records(table: Table, figures: str) -> list[dict[str, Any]]:
+def rows_of(table: Table, figures: str) -> list[Fields]:
     """Its rows, with numbers as a tool writes them, however a spreadsheet has saved them since.
 
     `figures` is a pattern for the columns that may have fractions.
@@ -77,15 +83,17 @@ def at(value: Any, path: str) -> Any:
 
 
 @dataclass
-class Draft:
+class Record:
+    """A reader takes figures out of its fields, and then makes a `Run` of it."""
+
     tool: str
-    fields: dict[str, Any]
+    fields: Fields
     line: int
     text: str | None = None
-    setup: dict[str, Any] = field(default_factory=dict)
     findings: list[Problem] = field(default_factory=list)
     failure: Problem | None = None
     _figures: dict[tuple[str, str | None], Figure] = field(default_factory=dict)
+    _completed: int | None = None
 
     def take(self, *keys: str) -> Any:
         """The first of these fields that has a value. It is then modelled, and no longer extra."""
@@ -107,7 +115,7 @@ class Draft:
             shown = f"{str(written)[:40]} {unit or ''}".strip()
             self.fail("wrong_type", f"{name} is '{shown}', not a number in {own_unit}.")
         else:
-            figure = Figure(metric, stat, value, name, str(written), divided_by)
+            figure = Figure(METRICS[metric], stat, value, name, str(written), divided_by)
             self._figures.setdefault((metric, stat), figure)
 
     def rates(self, metrics: Mapping[str, str]) -> None:
@@ -116,7 +124,7 @@ class Draft:
             self.figure(key, self.take(key), metric)
 
     def requests(self, completed: Any, failed: Any = None, sent: Any = None) -> None:
-        done = self.setup["requests"] = count(completed)
+        done = self._completed = count(completed)
         lost = count(failed) or ((count(sent) or done) - done if done else 0)
         if number(completed) == 0 or (lost and not done):
             self.fail("failed_run", "No request completed, so the run measured nothing.")
@@ -130,20 +138,28 @@ class Draft:
     def fail(self, check: str, explanation: str) -> None:
         self.failure = self.failure or Problem(check, "error", explanation)
 
-    def run(self) -> Run:
+    def run(self, setup: Setup | None = None) -> Run:
         # A tool writes zeros for what it had no sample of, such as TPOT with one output token.
         sampled = {figure.metric for figure in self._figures.values() if figure.value}
         figures = [figure for figure in self._figures.values() if figure.metric in sampled]
         extra = {key: _bounded(value) for key, value in _storable(self.fields).items()}
-        setup = _storable({key: value for key, value in self.setup.items() if value is not None})
-        setup["tool"] = self.tool
-        return Run(self.line, setup, figures, extra, self.findings, self.failure, self.text)
+        setup = Setup(requests=self._completed) | (setup or Setup())
+        setup = Setup.of(_storable(setup.stated))
+        return Run(
+            self.line, setup, figures, extra, self.findings, self.failure, self.text, self.tool
+        )
+
+
+def malformed(tool: str, line: int, explanation: str, text: str | None = None) -> Run:
+    """A line that should have been a run, and goes to the quarantine."""
+    failure = Problem("malformed_row", "error", explanation)
+    return Run(line, Setup(), (), failure=failure, text=text, tool=tool)
 
 
 def _storable(value: Any, key: str = "") -> Any:
-    """As strict JSON allows it, and without credentials."""
+    """The value as strict JSON allows it, and without credentials."""
     if isinstance(value, str):
-        value = value.encode(errors="replace").decode()  # JSON can escape half of a character
+        value = value.encode(errors="replace").decode()  # JSON can escape half a character.
         return "(hidden)" if _SECRET_KEY.search(key) else _SECRET_ARGUMENT.sub(r"\1(hidden)", value)
     if isinstance(value, Mapping):
         return {_storable(k): _storable(v, k) for k, v in value.items() if v is not None}

@@ -17,7 +17,8 @@ from perflake.warehouse.labels import LABEL
 from perflake.warehouse.settings import problems
 from perflake.warehouse.storage.content import Content, Text
 
-# nvbench's rule. A power cap alone is not a finding: it is how a GPU runs any large GEMM.
+# Like nvbench, we call a GPU throttled below this share of its highest clock. A power cap alone
+# is not a finding, because that is how a GPU runs any large GEMM.
 _THROTTLED_BELOW = 0.75
 
 Row = dict[str, Any]
@@ -142,4 +143,4 @@ def _throttling(row: Row) -> str | None:
     return f"The GPU ran at {clock} of {highest} MHz ({why}), so this may be slow."
 
 
-FORMAT = Format("sweep", "a sweep's results", read, "kernels")
+FORMAT = Format("sweep", "a sweep's results", read, "kernels", version=1)

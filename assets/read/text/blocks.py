@@ -1,42 +1,39 @@
-"""A page as headings, paragraphs and tables.
-
-Line by line, and not by the CommonMark rules: people paste tables indented, in code blocks and
-without their rule, and a parser of Markdown gives no columns for what it finds.
-"""
+"""A page as headings, paragraphs and tables, whether it has them as Markdown or as HTML."""
 
 import re
 from collections.abc import Iterator
 
-from perflake.assets.read.prose import html_blocks
-from perflake.assets.read.prose.page import HIDDEN, Block, Grid, Page, Span, Title
+from perflake.assets.read.text import html_blocks, markdown
+from perflake.assets.read.text.markdown import HIDDEN, Outline
+from perflake.assets.read.text.page import Block, Grid, Page, Span, Title
 
-_PIPE = re.compile(r"(?<!\\)\|")
-_RULE = re.compile(r"[\s|:+=]*-[\s|:+=-]*")
+_RULE = re.compile(markdown.RULE)
 
 
 def blocks(page: Page) -> list[Block]:
     found: list[Block] = []
-    position = 0
+    outline, position = markdown.outline(page.raw), 0
     for start, end, block in html_blocks.find(page):
-        found += [*_markdown(page, position, start), block]
+        found += [*_markdown(page, outline, position, start), block]
         position = end
-    return [*found, *_markdown(page, position, len(page.raw))]
+    return [*found, *_markdown(page, outline, position, len(page.raw))]
 
 
-def _markdown(page: Page, start: int, end: int) -> Iterator[Block]:
+def _markdown(page: Page, outline: Outline, start: int, end: int) -> Iterator[Block]:
     lines = [
         (line.start(), line.end())
         for line in re.compile("^.*$|.+", re.MULTILINE).finditer(page.shown, start, end)
         if page.place(line.start())[0] not in page.left_out
     ]
-    index, in_code = 0, False
+    index = 0
     while index < len(lines):
         (first, last), index = lines[index], index + 1
-        line = page.shown[first:last]
-        if page.raw[first:last].lstrip().startswith(("```", "~~~")):
-            in_code = not in_code
-        elif not in_code and (marks := re.match(r" {0,3}(#{1,6}) ", line)):
-            yield Title(len(marks[1]), page.span(first + marks.end(), last))
+        line, number = page.shown[first:last], page.place(first)[0]
+        in_code, level = number in outline.code, outline.headings.get(number)
+        if in_code and page.raw[first:last].lstrip().startswith(("```", "~~~")):
+            continue
+        if level and (marks := re.match(r" {0,3}#+ ", line)):
+            yield Title(level, page.span(first + marks.end(), last))
         elif _opens_table(page, lines, index - 1):
             rows, index = _table(page, lines, index - 1)
             yield Grid(rows)
@@ -47,7 +44,7 @@ def _markdown(page: Page, start: int, end: int) -> Iterator[Block]:
 
 
 def _goes_on(page: Page, last: int, start: int, end: int) -> bool:
-    """Whether a line continues a sentence that was wrapped."""
+    """Whether a line continues a wrapped sentence. Any other line is a statement of its own."""
     line = page.raw[start:end]
     is_next = start == last + 1 and page.raw[last - 1] not in ".:" and "\t" not in line
     return is_next and "|" not in line and bool(re.match(r" *([a-z]|\d+[^.)\d]|\d+\.\d)", line))
@@ -77,7 +74,7 @@ def _table(page: Page, lines: list[tuple[int, int]], index: int) -> tuple[list[l
         if "|" not in line:
             break
         cells = _cells(page, start, end)
-        if [cell.text for cell in cells] != header:  # which a printout repeats
+        if [cell.text for cell in cells] != header:  # A printout repeats its header.
             has_rule = number + 1 < len(lines) and _is_rule(page, *lines[number + 1])
             is_apart = number > after and not _is_rule(page, *lines[number - 1])
             has_figure = any(re.fullmatch(r"[\d.,]+", cell.text) for cell in cells)
@@ -91,14 +88,5 @@ def _table(page: Page, lines: list[tuple[int, int]], index: int) -> tuple[list[l
 
 
 def _cells(page: Page, start: int, end: int) -> list[Span]:
-    bars = [
-        bar.start()
-        for bar in _PIPE.finditer(page.raw, start, end)
-        if page.shown[bar.start()] == "|"
-    ]
-    edges = zip([start, *(bar + 1 for bar in bars)], [*bars, end], strict=True)
-    cells = [page.span(*edge) for edge in edges]
-    first, last = (
-        not page.raw[cell.start : cell.end].strip(" \t>") for cell in (cells[0], cells[-1])
-    )
-    return cells[first : len(cells) - last]
+    edges = markdown.cell_edges(page.raw[start:end], page.shown[start:end])
+    return [page.span(start + left, start + right) for left, right in edges]

@@ -1,4 +1,7 @@
-"""Kernel latency tables as NVIDIA's aiconfigurator and its collectors write them."""
+"""Anyone's kernel latency table: which op each row is of, and the types of its columns.
+
+Here every word means what it says. A publisher's quirks belong to that publisher's reader.
+"""
 
 import operator
 import re
@@ -8,10 +11,9 @@ from functools import lru_cache, reduce
 
 import polars as pl
 
-from perflake.assets.read.reading import Format, KernelRows, Reading
-from perflake.assets.read.tables.find import Header, find_tables, headerless
+from perflake.assets.read.reading import KernelRows, Reading
+from perflake.assets.read.tables.find import Header
 from perflake.assets.read.tables.table import Heading, Table
-from perflake.assets.read.upstream_layout import folder_target, kind_in_name
 from perflake.validations.problems import NO_PROBLEMS, gather, note
 from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS, MEASURE_COLUMNS
 from perflake.warehouse.catalog.metrics import convert
@@ -24,24 +26,21 @@ from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL, distinct
 from perflake.warehouse.storage.content import Content, Text
 
-# The collectors ran bf16 under the name float16, and upstream later renamed it.
-DTYPE_MEANINGS = {"float16": "bf16"}
-
 _LABELS = {
-    **dict.fromkeys(("device", "hardware", "gpu"), "hardware"),
-    **dict.fromkeys(("version", "framework_version"), "framework_version"),
-    **{name: name for name in ("framework", "op_name", "kernel_source", "timing_method")},
+    "device": "hardware",
+    "hardware": "hardware",
+    "gpu": "hardware",
+    "version": "framework_version",
+    "framework_version": "framework_version",
+    "framework": "framework",
+    "op_name": "op_name",
+    "kernel_source": "kernel_source",
+    "timing_method": "timing_method",
 }
 _LATENCIES = {"latency": None, **{f"latency_{unit}": unit for unit in ("ms", "us", "ns", "s")}}
 _SPELLINGS = {name.replace("_", ""): name for name in (*KERNEL_COLUMNS, *_LABELS, *_LATENCIES)}
 _OURS = {column.name for op in OPS.values() for column in op.relation.columns} - {*KERNEL_COLUMNS}
 _TIME = re.compile(r"latency|.+_(ms|us)")
-
-# aiconfigurator 0.1 wrote this one table without a header.
-_FIRST_ALLREDUCE = (
-    *("allreduce_dtype", "num_gpus", "message_size"),
-    *("implementation", "kernel_source", "latency"),
-)
 
 
 @lru_cache(maxsize=1024)
@@ -60,21 +59,17 @@ def _fitting(names: set[str]) -> list[Op]:
     return [op for op in OPS.values() if names.issuperset(op.shape)]
 
 
-def read(content: Content, path: str) -> Reading | None:
-    mentions = r"latency|[_ ](us|ms)\b|op.?name|dtype"
-    tables = find_tables(content, Header(mentions, _is_header))
-    is_first_allreduce = kind_in_name(path) == "custom_allreduce" and folder_target(path)
-    if not tables and is_first_allreduce and isinstance(content, Text):
-        tables = [headerless(content, _FIRST_ALLREDUCE)]
-    if not tables:
-        return None
+HEADER = Header(r"latency|[_ ](us|ms)\b|op.?name|dtype", _is_header)
 
+
+def read(content: Content, tables: Sequence[Table], named: str | None, is_sure: bool) -> Reading:
+    """`named` is the op in the file's name. Unless it `is_sure`, it only settles a tie."""
     kernels, rejected, findings = [], [], [_cut_short(content, tables[-1])]
     for table in tables:
         rejected.append(table.malformed)
-        for op, part in _by_kind(table, kind_in_name(path), bool(folder_target(path))):
+        for op, part in _by_kind(table, named, is_sure):
             kernel, unreadable, remarks = _read_kind(op, part)
-            kernels.append(replace(kernel, folder=folder_target(path)))
+            kernels.append(kernel)
             rejected.append(unreadable)
             findings.append(remarks)
     return Reading(
@@ -85,18 +80,19 @@ def read(content: Content, path: str) -> Reading | None:
     )
 
 
-def _by_kind(table: Table, named: str | None, upstream: bool) -> Iterator[tuple[Op, Table]]:
-    """Split a table by the kind of its rows. Only in upstream's folders does a name decide."""
+def _by_kind(table: Table, named: str | None, is_sure: bool) -> Iterator[tuple[Op, Table]]:
+    """Split a table by the kind of its rows."""
     names = {column_name(heading) for heading in table.cells}
     column = next((cells for h, cells in table.cells.items() if column_name(h) == "op_name"), None)
     whole = replace(table, malformed=NO_PROBLEMS)
-    if named and upstream:
+    if named and is_sure:
         yield OPS.get(named) or _undeclared(named), whole
     elif column is None or column.null_count() == len(column):
         yield _kind(None, names, named, table.header_line), whole
     else:
         column = column.cast(pl.String)
-        column = column.fill_null(column.drop_nulls().mode().min())  # taken to be like the rest
+        # A row that does not name its op is taken to be like most of the others.
+        column = column.fill_null(column.drop_nulls().mode().min())
         ops = {v: _kind(slug(v), names, named, table.header_line) for v in distinct(column)}
         for op in {op.name: op for op in ops.values()}.values():
             its_rows = column.is_in([value for value in ops if ops[value].name == op.name])
@@ -107,13 +103,13 @@ def _by_kind(table: Table, named: str | None, upstream: bool) -> Iterator[tuple[
 def _kind(op_name: str | None, names: set[str], named: str | None, line: int | None) -> Op:
     fitting = _fitting(names)
     meant = [op for op in OPS.values() if op_name == op.name or op_name in op.op_names]
-    # Upstream gives several kinds one op_name, and tells them apart by the file's name alone.
+    # Several kinds share one op_name and their columns, and only the file's name tells them apart.
     if named in OPS and OPS[named] in fitting and not (op_name in OPS and op_name != named):
         return OPS[named]
     if both := [op for op in meant if op in fitting]:
         return min(both, key=lambda op: len(names.difference(op.upstream_columns)))
     if op_name in OPS:
-        return OPS[op_name]  # which then names the columns that are missing
+        return OPS[op_name]  # Reading it then names the columns that are missing.
     closest = [op for op in fitting if not any({*op.shape} < {*other.shape} for other in fitting)]
     if op_name is None and len(closest) == 1:
         return closest[0]
@@ -172,7 +168,7 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
     if (new := [name for name in rows.columns if name not in expected]) and op.name in OPS:
         words = f"{op.table} gains columns that perflake does not know for it: {', '.join(new)}."
         findings.append(note("unknown_column", "info", words))
-    return KernelRows(op, rows, dtype_meanings=DTYPE_MEANINGS), rejected, gather(*findings)
+    return KernelRows(op, rows), rejected, gather(*findings)
 
 
 def _headings(table: Table) -> dict[str, Heading]:
@@ -223,6 +219,3 @@ def _cut_short(content: Content, table: Table) -> pl.DataFrame:
         f"{cells[-1]}, has far fewer digits than the others."
     )
     return note("possibly_truncated", "warning", words, source_row=content.height)
-
-
-FORMAT = Format("aiconfigurator", "a kernel latency table", read, "kernels", order=1)

@@ -1,4 +1,7 @@
-"""The JSON values in a text, with their lines: a whole file, JSON lines, or pasted among prose."""
+"""The JSON values in a text, with their lines: a whole file, JSON lines, or pasted among prose.
+
+The standard decoder parses each value. This module only finds where the values start.
+"""
 
 import json
 import re
@@ -56,7 +59,7 @@ def scan(text: str) -> Iterator[Node]:
         its_line = _REST_OF_LINE.match(text, start)[0]  # type: ignore[index]
         is_one_line = '":' in its_line and bool(_OPENING.match(text, start + len(its_line) + 1))
         try:
-            # By itself where it can be: reporting an error costs a pass over all that precedes it.
+            # A JSON line is decoded by itself, as an error costs a pass over all that precedes it.
             value, length = _DECODE(its_line) if is_one_line else _DECODE(text, start)
             position = start + length if is_one_line else length
             yield Node(value, text[start:position], line)
@@ -83,4 +86,4 @@ def _second_look(text: str, start: int, line: int, its_line: str) -> tuple[Node 
         raise BadFile("its JSON is truncated. Copy it again.", where)
     if is_json(text):
         raise BadFile(f"its JSON is broken: {reason.lower()}.", where)
-    return None, max(stop, after)  # such as an excerpt with dots, in a document
+    return None, max(stop, after)  # A document may quote an excerpt with dots in it.

@@ -1,6 +1,7 @@
 """Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`.
 
 `1,234` alone can mean two things. The table's other numbers must settle it, or the file is refused.
+Libraries such as Babel need to be told the locale, which is the very thing that is unknown here.
 """
 
 import re
@@ -55,7 +56,7 @@ class Notation:
         return {mark for column in self.columns for mark in _marks_proved_by(_tidy(column))}
 
     def parse(self, column: pl.Series, lines: pl.Series, whole: bool = False) -> pl.Series:
-        """The column as floats, NULL where a cell is no number. `whole` if they are counts."""
+        """The column as floats, NULL where a cell is no number. `whole` means counts."""
         plain = column.cast(pl.Float64, strict=False)
         if plain.null_count() == column.null_count() and not column.str.contains(_EITHER_WAY).any():
             return plain
@@ -65,18 +66,18 @@ class Notation:
         readings = {mark: _read(column, mark) for mark in _OTHER}
         values = pl.coalesce(readings["."], readings[","], plain)
         for sign in _OTHER:
-            doubtful = either_way & column.str.contains(sign, literal=True).fill_null(False)
-            if doubtful.any():
+            ambiguous = either_way & column.str.contains(sign, literal=True).fill_null(False)
+            if ambiguous.any():
                 mark = self._settle(column.filter(~either_way).drop_nulls(), sign, whole)
                 if mark is None:
-                    value, line = column.filter(doubtful)[0], lines.filter(doubtful)[0]
+                    value, line = column.filter(ambiguous)[0], lines.filter(ambiguous)[0]
                     raise BadFile(
                         f"{column.name} {value!r} is ambiguous: it may be "
                         f"{value.replace(sign, '')} or {value.replace(sign, '.')}. Write it "
                         "without a thousands separator, or with a fourth decimal.",
                         line,
                     )
-                values = pl.when(doubtful).then(readings[mark]).otherwise(values)
+                values = pl.when(ambiguous).then(readings[mark]).otherwise(values)
         return pl.select(values.alias(column.name)).to_series()
 
     def _settle(self, others: pl.Series, sign: str, whole: bool) -> str | None:

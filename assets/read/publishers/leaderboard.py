@@ -15,13 +15,13 @@ import polars as pl
 from perflake.assets.read.reading import Figure, Format, Reading, Run
 from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.table import Heading, Table
-from perflake.assets.read.vocabulary import mirrored
+from perflake.assets.read.text.vocabulary import mirrored
 from perflake.validations.problems import gather, note
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat
 from perflake.warehouse.catalog.names import QUANTISATIONS
 from perflake.warehouse.catalog.relation import real
-from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.setup import SETUP_COLUMNS, Setup
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.storage.content import Content, Text
 
@@ -100,7 +100,7 @@ def read(content: Content, path: str) -> Reading | None:
                 rejected.append(note("unconfirmed_run", "error", words, source_row=line))
                 unpaired += 1
 
-    # An entry that is left over is the twin of a quarantined row, or else a run of its own.
+    # An entry that is left over belongs to a quarantined row, or else is a run of its own.
     strays = entries[unpaired:]
     words = "The page's table has no row that agrees with this entry of its list."
     rejected += (note("unconfirmed_run", "error", words, source_row=e.line) for e in strays)
@@ -123,13 +123,13 @@ def _entries(text: Text) -> list[_Entry]:
 
 def _typed(table: Table, roles: dict[str, Heading]) -> tuple[dict[int, Any], pl.DataFrame]:
     wanted = {roles[metric]: real(metric, "", METRICS[metric].unit) for metric in _FIGURES}
-    wanted[roles["concurrency"]] = RUNS["concurrency"]
+    wanted[roles["concurrency"]] = SETUP_COLUMNS["concurrency"]
     cells = dict(table.cells)
     workload = cells[roles["workload"]]
     for group, name in enumerate(("input_tokens", "output_tokens"), 1):
         heading = Heading(f"The workload's {name}", name)
         cells[heading] = workload.str.extract(_WORKLOAD.pattern, group).fill_null(workload)
-        wanted[heading] = RUNS[name]
+        wanted[heading] = SETUP_COLUMNS[name]
     rows, rejected = replace(table, cells=cells).typed(wanted)
     return {row["source_row"]: row for row in rows.iter_rows(named=True)}, rejected
 
@@ -171,14 +171,14 @@ def _run(
 ) -> Run:
     hardware = " ".join(written["hardware"].split())
     precision, speculation = _precision_and_speculation(entry.details.split(hardware)[0].strip())
-    setup = {name: row[name] for name in ("input_tokens", "output_tokens", "concurrency")}
-    setup |= {"model": entry.model, "hardware": hardware}
+    setup = Setup.of(row) | Setup(
+        model=entry.model, hardware=hardware, precision=precision, speculation=speculation
+    )
     figures = [
-        Figure(metric, _stat(roles[metric]), row[metric], roles[metric].text, written[metric])
-        for metric in _FIGURES
-        if row[metric] is not None
+        Figure(METRICS[name], _stat(roles[name]), row[name], roles[name].text, written[name])
+        for name in _FIGURES
+        if row[name] is not None
     ]
-    setup |= {"precision": precision, "speculation": speculation}
     return Run(row["source_row"], setup, figures)
 
 
@@ -188,4 +188,4 @@ def _stat(heading: Heading) -> str | None:
     return mirrored(stat) if stat and "floor" in words else stat
 
 
-FORMAT = Format("leaderboard", "a pasted leaderboard page", read, "runs")
+FORMAT = Format("leaderboard", "a pasted leaderboard page", read, "runs", version=1)

@@ -7,18 +7,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-HIDDEN = "\0"
-"""Stands in for each character of markup, so that offsets stay those of the file."""
+from perflake.assets.read.text import markdown
+from perflake.assets.read.text.markdown import HIDDEN
 
-_MARKUP = re.compile(
-    r"!\[[^\[\]\n]*\]\([^()\n]*\)|\[(?=[^\[\]\n]*\]\()|\]\([^()\n]*\)|\[\^\w+\]|https?://[^\s|<>)]+"
-    r"|\*{2,}|(?<!\d)\*|\*(?! ?\w)|`|(?<!\w)_+(?=\w)|(?<=[^\W_]|[.)])_+(?!\w)|\\(?=[|*_])"
-)
+# Markdown leaves these as text, but they are no words: addresses, footnotes and unpaired marks.
+_NOISE = re.compile(r"https?://[^\s|<>)\0]+|\[\^\w+\]|\*{2,}|(?<!\d)\*|\*(?! ?\w)|`")
 _UNSEEN = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|sup|svg)\b.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE
 )
-_TAG = re.compile(r"</?(?P<name>[a-zA-Z][a-zA-Z\d]*)(?:\s[^<>]*)?/?>")
-_BREAKS = {"p", "div", "li", "tr", "section", "title", "pre", "dd", "dt"}
 _ENTITY = re.compile(r"&#?\w+;|[^\0]", re.DOTALL)
 
 
@@ -58,16 +54,12 @@ class Page:
 
     @cached_property
     def shown(self) -> str:
+        """The text with all that a reader does not see hidden, and so of the same length."""
+
         def hidden(found: re.Match[str]) -> str:
             return HIDDEN * len(found[0])
 
-        def hidden_tag(found: re.Match[str]) -> str:
-            name = found["name"].lower()
-            gap = "\n" if name in _BREAKS else " " if name in ("br", "td", "th") else HIDDEN
-            return gap + HIDDEN * (len(found[0]) - 1)
-
-        text = _UNSEEN.sub(hidden, self.raw)
-        return _MARKUP.sub(hidden, _TAG.sub(hidden_tag, text))
+        return _NOISE.sub(hidden, markdown.without_markup(_UNSEEN.sub(hidden, self.raw)))
 
     def place(self, offset: int) -> tuple[int, int]:
         """Line and column, from 1."""
@@ -75,8 +67,7 @@ class Page:
         return line, offset - self.line_starts[line - 1] + 1
 
     def span(self, start: int, end: int) -> Span:
-        seen = html.unescape(self.shown[start:end].replace(HIDDEN, ""))
-        return Span(start, end, " ".join(seen.split()))
+        return Span(start, end, markdown.plain(self.shown[start:end]))
 
     def characters(self, span: Span) -> tuple[str, list[int]]:
         """What is seen of a span, and the offset of each of its characters, and of its end."""

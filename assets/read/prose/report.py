@@ -6,35 +6,40 @@ refuses the file.
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 import polars as pl
 
-from perflake.assets.read import yaml_nodes
 from perflake.assets.read.reading import Figure, Format, Reading, Run
 from perflake.assets.read.tables.table import Heading, Table
-from perflake.assets.read.vocabulary import figure_meaning
-from perflake.assets.read.yaml_nodes import Node
-from perflake.validations.problems import NO_PROBLEMS, gather, note
+from perflake.assets.read.text import yaml_nodes
+from perflake.assets.read.text.vocabulary import figure_meaning
+from perflake.assets.read.text.yaml_nodes import Node
+from perflake.validations.problems import NO_PROBLEMS, Problem, gather, note
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import slug
 from perflake.warehouse.catalog.relation import Column, real
-from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.setup import SETUP_COLUMNS, Setup
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.storage.content import Content, Text
 
-VERSION = "1"
+_EDITION = "1"
 
 _TOP_KEYS = ("perflake_report", "title", "credit", "url", "licence", "setup", "caveats", "runs")
-# What a hosted service does not share with the reporter's own machines.
-_MACHINE_KEYS = (
-    *("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation"),
-)
-_SETUP_KEYS = (
-    *("model", *_MACHINE_KEYS, "input_tokens", "output_tokens", "context_tokens", "concurrency"),
-    *("warmth", "prompt_cache", "deployment", "variant", "measured_on"),
-)
+# A hosted service does not share these with the reporter's own machines.
+_MACHINE = ("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation")
+_LOAD = ("input_tokens", "output_tokens", "context_tokens", "concurrency")
+_CONDITIONS = ("warmth", "prompt_cache", "deployment", "variant", "measured_on")
+_SETUP_KEYS = ("model", *_MACHINE, *_LOAD, *_CONDITIONS)
+
+
+@dataclass(frozen=True)
+class _Described:
+    setup: Setup
+    approximate: frozenset[str]
+    """The fields that a `~` marks."""
 
 
 def read(content: Content, path: str) -> Reading | None:
@@ -43,31 +48,25 @@ def read(content: Content, path: str) -> Reading | None:
         return None
     top = _keys(yaml_nodes.parse(content.text), "the report", _TOP_KEYS)
     about = {key: top[key].text(key) for key in _TOP_KEYS[:5] if key in top}
-    if about.get("perflake_report") != VERSION:
-        raise BadFile(f"this perflake reads only `perflake_report: {VERSION}`.")
-    shared = _setup(_keys(top["setup"], "setup", _SETUP_KEYS)) if "setup" in top else {}
+    if about.get("perflake_report") != _EDITION:
+        raise BadFile(f"this perflake reads only `perflake_report: {_EDITION}`.")
+    shared = _described(_keys(top["setup"], "setup", _SETUP_KEYS) if "setup" in top else {})
     caveats = _caveats(top)
     extra = {key: value for key in ("title", "url") if (value := about.get(key))}
 
     nodes = top["runs"].sequence() if "runs" in top else []
     if len({node.line for node in nodes}) < len(nodes):
         raise BadFile("each run must start on a line of its own.", top["runs"].line)
-    runs, rejected, findings = [], [], []
+    runs, rejected = [], []
     for node in nodes:
         try:
-            run, approximate = _run(node, shared, caveats, extra)
+            runs.append(_run(node, shared, caveats, extra))
         except BadFile as error:
             rejected.append(note("malformed_run", "error", str(error), source_row=node.line))
-            continue
-        runs.append(run)
-        if approximate:
-            words = f"The report gives {' and '.join(approximate)} only roughly."
-            findings.append(note("approximate", "info", words, source_row=node.line))
     return Reading(
         len(nodes),
         runs=runs,
         rejected=gather(*rejected),
-        findings=gather(*findings),
         credit=about.get("credit"),
         licence=about.get("licence"),
     )
@@ -94,7 +93,7 @@ def _caveats(pairs: dict[str, Node]) -> list[str]:
 
 
 def _typed(node: Node, written: str | None, column: Column) -> Any:
-    """One value, by the same rules as a cell of a table."""
+    """Read one value by the same rules as a cell of a table."""
     heading = Heading.of(column.name)
     cell = pl.Series(column.name, [written], dtype=pl.String)
     table = Table({heading: cell}, pl.Series([node.line]), NO_PROBLEMS)
@@ -104,43 +103,43 @@ def _typed(node: Node, written: str | None, column: Column) -> Any:
     return rows[column.name][0]
 
 
-def _setup(pairs: dict[str, Node]) -> dict[str, tuple[Any, bool]]:
-    """Each value, and whether a `~` marks it as approximate."""
-    setup = {}
-    for key in _SETUP_KEYS:
-        if key in pairs:
-            written, column = pairs[key].text(key), RUNS[key]
-            roughly = column.type == "BIGINT" and (written or "").startswith("~")
-            if written and (roughly or column.choices):
-                written = written[1:].strip() if roughly else slug(written)
-            setup[key] = (_typed(pairs[key], written, column), roughly)
-    return setup
+def _described(pairs: dict[str, Node]) -> _Described:
+    values, approximate = {}, set()
+    for key in (key for key in _SETUP_KEYS if key in pairs):
+        written, column = pairs[key].text(key), SETUP_COLUMNS[key]
+        if written and column.type == "BIGINT" and written.startswith("~"):
+            written = written[1:].strip()
+            approximate.add(key)
+        elif written and column.choices:
+            written = slug(written)
+        values[key] = _typed(pairs[key], written, column)
+    return _Described(Setup.of(values), frozenset(approximate))
 
 
-def _run(
-    node: Node, shared: dict[str, tuple[Any, bool]], caveats: list[str], extra: dict[str, str]
-) -> tuple[Run, list[str]]:
+def _run(node: Node, shared: _Described, caveats: list[str], extra: dict[str, str]) -> Run:
     pairs = _keys(node, "a run", (*_SETUP_KEYS, "caveats", "figures"))
-    own = _setup(pairs)
-    if own.get("deployment", (None,))[0] == "hosted" != shared.get("deployment", (None,))[0]:
-        shared = {key: value for key, value in shared.items() if key not in _MACHINE_KEYS}
-        caveats = []
-    merged = shared | own
-    setup = {key: value for key, (value, _) in merged.items()}
-    setup["caveats"] = [*_caveats(pairs), *caveats]
+    own, inherited = _described(pairs), shared.setup
+    if own.setup.deployment == "hosted" and inherited.deployment != "hosted":
+        inherited, caveats = inherited.without(*_MACHINE), []
+    setup = inherited | own.setup | Setup(caveats=(*_caveats(pairs), *caveats) or None)
+
+    rough = own.approximate | (shared.approximate - pairs.keys())
+    named = " and ".join(key for key in setup.stated if key in rough)
+    words = f"The report gives {named} only roughly."
+    findings = [Problem("approximate", "info", words)] if named else []
 
     written = pairs["figures"].mapping("figures") if "figures" in pairs else {}
     figures = [_figure(label, value) for label, value in written.items() if value.value is not None]
     if len({(figure.metric, figure.stat) for figure in figures}) < len(figures):
         raise BadFile("two figures mean the same. Make each a run of its own.", node.line)
-    return Run(node.line, setup, figures, extra), [key for key in merged if merged[key][1]]
+    return Run(node.line, setup, figures, extra, findings)
 
 
 def _figure(label: str, node: Node) -> Figure:
     meaning, written = figure_meaning(label), node.text(label) or ""
     if meaning is None:
         raise BadFile(f"{label!r} is not a metric. {_hint(slug(label), METRICS)}", node.line)
-    unit, has_unit = METRICS[meaning.metric].unit, not written[-1:].isdigit()
+    unit, has_unit = meaning.metric.unit, not written[-1:].isdigit()
     if not has_unit and not meaning.unit:
         raise BadFile(f"{label} needs a unit, as in '{written} {unit}'.", node.line)
     value = _typed(
@@ -149,4 +148,4 @@ def _figure(label: str, node: Node) -> Figure:
     return Figure(meaning.metric, meaning.stat, value, label, written)
 
 
-FORMAT = Format("report", "a YAML report", read, "runs")
+FORMAT = Format("report", "a YAML report", read, "runs", version=1)

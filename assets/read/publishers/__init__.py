@@ -1,0 +1,1 @@
+"""The layouts of those who publish results. A publisher's quirks touch only its own files."""

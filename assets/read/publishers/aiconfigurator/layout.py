@@ -1,0 +1,42 @@
+"""How to know aiconfigurator's own files, and what their paths say, in every published layout."""
+
+import re
+
+import polars as pl
+
+from perflake.assets.read.tables.table import Table
+
+# Its collectors start every table with these columns, and write their framework in these ways.
+# People write `vllm`, and have no reason to use all five names unless they ran those collectors.
+_HEADER = {"framework", "version", "device", "op_name", "kernel_source"}
+_FRAMEWORKS = ("VLLM", "vLLM", "SGLang", "TRTLLM")
+
+# systems/data/<system>/[<family>/]<framework>/<version>/<file>
+_FOLDERS = re.compile(
+    r"(?:^|/)systems/data/(?P<hardware>[^/]+)/(?:[^/]+/)?"
+    r"(?P<framework>[^/]+)/(?P<framework_version>[^/]+)/[^/]+$"
+)
+_TABLE_NAME = re.compile(r"(?:^|/)(\w+)_perf(?:\.\w+){1,2}$")
+
+
+def folder_target(path: str) -> dict[str, str]:
+    found = _FOLDERS.search(path)
+    return found.groupdict() if found else {}
+
+
+def kind_in_name(path: str) -> str | None:
+    found = _TABLE_NAME.search(path)
+    return found[1].lower() if found else None
+
+
+def own_rows(table: Table, path: str) -> pl.Series:
+    """For each row of a kernel table, whether it is in aiconfigurator's own layout.
+
+    Outside its folders that takes its header and its spelling of the framework. Both survive a
+    spreadsheet, which may change delimiters, numbers, and the case and order of the headings.
+    """
+    columns = {heading.key: cells for heading, cells in table.cells.items()}
+    if folder_target(path) or not columns.keys() >= _HEADER:
+        return pl.repeat(bool(folder_target(path)), len(table.lines), eager=True)
+    is_own = columns["framework"].cast(pl.String).is_in(_FRAMEWORKS)
+    return is_own.fill_null(is_own.any())

@@ -1,0 +1,1 @@
+"""Syntax that several readers share: JSON, YAML, Markdown, HTML, numbers, dates and labels."""

@@ -1,0 +1,102 @@
+"""A serving run's set-up: what was served, on what, and under which load.
+
+Each field is declared here once. The columns of serving.runs follow from it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from datetime import date
+from typing import Any
+
+from perflake.warehouse.catalog.relation import (
+    FRAMEWORK,
+    FRAMEWORK_VERSION,
+    HARDWARE,
+    Column,
+    SqlType,
+)
+
+
+def _field(type: SqlType, description: str, **rules: Any) -> Any:
+    return field(default=None, metadata={"column": Column("", type, description, **rules)})
+
+
+def _text(description: str, *choices: str) -> Any:
+    return _field("VARCHAR", description, choices=choices)
+
+
+def _count(description: str, minimum: int) -> Any:
+    return _field("BIGINT", description, minimum=minimum)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A field that nobody states is None."""
+
+    model: str | None = _text("The model as the source names it.")
+    hardware: str | None = _text(HARDWARE.description)
+    gpu_count: int | None = _count("Devices that served it.", 1)
+    framework: str | None = _text(FRAMEWORK.description)
+    framework_version: str | None = _text(FRAMEWORK_VERSION.description)
+    precision: str | None = _text("Canonical number format of the weights.")
+    speculation: str | None = _text("The speculative decoding in use; NULL when none is stated.")
+    tensor_parallel: int | None = _count("Devices that each layer is split over.", 1)
+    disaggregated: bool | None = _field(
+        "BOOLEAN", "Whether prefill and decode ran on separate devices."
+    )
+    input_tokens: int | None = _count("Prompt tokens per request, on average.", 0)
+    output_tokens: int | None = _count("Generated tokens per request, on average.", 0)
+    context_tokens: int | None = _count("A context length not said to be the prompt's.", 0)
+    concurrency: int | None = _count("Requests in flight, at most.", 1)
+    request_rate: float | None = _field(
+        "DOUBLE", "The rate at which requests were sent, if limited.", unit="req/s", minimum=0
+    )
+    requests: int | None = _count("Requests that completed.", 0)
+    scenario: str | None = _text(
+        "A named workload that token counts do not describe, such as MLPerf's."
+    )
+    warmth: str | None = _text("Whether the server was warmed up.", "first_run", "warm")
+    prompt_cache: str | None = _text("Whether the prompt was seen before.", "fresh", "cached")
+    deployment: str | None = _text("Whose hardware served it.", "local", "hosted")
+    variant: str | None = _text("What sets this run apart from others of the same set-up.")
+    caveats: tuple[str, ...] | None = _field(
+        "VARCHAR[]", "Limits that the source puts on its figures."
+    )
+    measured_on: date | None = _field("DATE", "The date that the source gives.")  # noqa: RUF009
+
+    unknown: frozenset[str] = frozenset()
+    """Fields that a source speaks of without settling them, as "H100 vs H200" or a dash does.
+
+    What is stated further away from the run does not fill them in.
+    """
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Setup":
+        """Take the set-up's fields from a row or from JSON. One that is None is `unknown`."""
+        own = {name: value for name, value in values.items() if name in SETUP_COLUMNS}
+        return cls(**own, unknown=frozenset(name for name in own if own[name] is None))
+
+    @property
+    def stated(self) -> dict[str, object]:
+        """The fields that have a value."""
+        return {name: value for name in SETUP_COLUMNS if (value := getattr(self, name)) is not None}
+
+    @property
+    def spoken_of(self) -> dict[str, object]:
+        """The fields that have a value, and None for each that is `unknown`."""
+        return dict.fromkeys(self.unknown) | self.stated
+
+    def without(self, *names: str) -> "Setup":
+        return Setup.of({k: value for k, value in self.spoken_of.items() if k not in names})
+
+    def __or__(self, nearer: "Setup") -> "Setup":
+        """Both together. Where both speak of a field, the one nearer to the run wins."""
+        return Setup.of(self.spoken_of | nearer.spoken_of)
+
+
+SETUP_COLUMNS: dict[str, Column] = {
+    one.name: replace(one.metadata["column"], name=one.name)
+    for one in fields(Setup)
+    if one.metadata
+}
+COUNTS = frozenset(name for name, column in SETUP_COLUMNS.items() if column.type == "BIGINT")
