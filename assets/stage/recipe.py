@@ -59,3 +59,7 @@ def _with_imports(*modules: str) -> set[str]:
             for parent, names in _IMPORT.findall(_source(module)):
                 pending += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
     return found
+
+
+def code_version() -> str:
+    return "1"
