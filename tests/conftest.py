@@ -44,7 +44,7 @@ def lake(tmp_path):
 def reference(tmp_path_factory):
     """The bundled sources, ingested once. Read it only."""
     lake = Lake.create(tmp_path_factory.mktemp("reference"))
-    assert not ingest(lake, "bundled").failures()
+    assert not ingest(lake, "bundled").failures
     return lake
 
 
