@@ -12,7 +12,7 @@ DATASETS = "select framework_version, row_count, status from kernels.datasets or
 
 def test_the_same_input_again_makes_no_release_and_reads_nothing(reference_copy):
     report = ingest(reference_copy, "bundled")
-    assert (report.release, report.unchanged, report.failures()) == (None, 5, [])
+    assert (report.release, report.unchanged, report.failures) == (None, 5, [])
 
 
 def test_a_revised_file_supersedes_and_history_keeps_the_old_rows(lake, tmp_path):
@@ -122,7 +122,7 @@ def test_bad_files_do_not_stop_good_ones(lake, tmp_path):
     assert {(r.name, r.skipped) for r in report.refusals} == {
         ("cut.csv", False), ("notes.txt", True), ("named.txt", False)
     }  # fmt: skip
-    assert len(report.failures()) == 3
+    assert len(report.failures) == 3
     assert one(lake, GEMM_ROWS) == 24
     assert rows(lake, "select name from journal.refusals order by 1") == [
         ("cut.csv",),
@@ -142,7 +142,7 @@ def test_good_data_is_never_replaced_with_nothing(lake, tmp_path):
     ):
         damage()
         report = ingest(lake, "team")
-        assert report.failures()
+        assert report.failures
         assert report.release is None
     assert rows(lake, DATASETS) == [("0.12.0", 24, "current")]
 

@@ -167,5 +167,5 @@ def test_the_backtest_job_tests_each_table_and_no_ingest_does(lake, tmp_path, cl
     assert cli("ingest", write(tmp_path / "a.csv", gemm_csv(ms=range(16, 200, 16)))).status == 0
     assert one(lake, "select count(*) from estimates.backtests") == 0
     report, _ = launch.execute(lake, "backtest", {}, Caller(Progress()))
-    assert not report.failures()
+    assert not report.failures
     assert one(lake, "select count(*) from estimates.backtests where gap = 'unseen m'") == 1

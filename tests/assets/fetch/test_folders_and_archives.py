@@ -131,7 +131,7 @@ def test_a_damaged_archive_withdraws_none_of_its_members(lake, tmp_path):
     ingest(lake, path.parent)
     write(path, path.read_bytes()[:-40])
     report = ingest(lake, path.parent)
-    assert (len(report.failures()), report.release) == (1, None)
+    assert (len(report.failures), report.release) == (1, None)
 
 
 def test_clearing_the_inbox_withdraws_nothing(lake):

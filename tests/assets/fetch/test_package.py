@@ -50,7 +50,7 @@ def index(tmp_path, monkeypatch):
 def test_the_newest_usable_release_continues_the_older_ones(lake, index, tmp_path):
     ingest(lake, "aiconfigurator==0.7.0")
     report = ingest(lake, "aiconfigurator")
-    assert not report.failures()
+    assert not report.failures
     assert report.release.message.startswith("Ingest aiconfigurator-core 0.12.0")
     assert [r.name.rpartition("/")[2] for r in report.refusals] == ["errors.json"]
     datasets = (
@@ -84,21 +84,21 @@ def test_upstreams_notes_and_model_configs_are_ingested(lake, index):
     [("aiconfigurator==0.13.0", "has no data"), ("aiconfigurator==9", "has no wheel")],
 )
 def test_a_pinned_release_without_data_is_a_failure(lake, index, requirement, words):
-    [failure] = ingest(lake, requirement).failures()
+    [failure] = ingest(lake, requirement).failures
     assert words in failure
 
 
 def test_a_wheel_without_data_withdraws_nothing(lake, index):
     ingest(lake, next(index.glob("*0.7.0*")))
-    assert ingest(lake, next(index.glob("*0.13.0*"))).failures()
+    assert ingest(lake, next(index.glob("*0.13.0*"))).failures
     assert rows(lake, "select distinct status from kernels.datasets") == [("current",)]
 
 
 def test_two_releases_in_one_run_are_not_mixed(lake, index):
     report = ingest(lake, next(index.glob("*0.7.0*")), next(index.glob("*core*")))
-    assert "in this run twice" in report.failures()[0]
+    assert "in this run twice" in report.failures[0]
     assert one(lake, "select count(*) from kernels.gemm") == 48
 
 
 def test_a_mistyped_file_name_is_not_a_package(lake):
-    assert "no such file" in ingest(lake, "results.csv").failures()[0]
+    assert "no such file" in ingest(lake, "results.csv").failures[0]

@@ -38,7 +38,7 @@ def test_the_nearest_context_fills_gaps_and_lineage_says_whose_it_is(lake, tmp_p
 def test_a_bad_sidecar_is_named_and_nothing_loads_without_it(lake, tmp_path):
     write(tmp_path / "in/a.json", vllm())
     write(tmp_path / "in/perflake-context.toml", "\ngpu_count = 'many'")
-    assert "perflake-context.toml, line 2" in " ".join(ingest(lake, tmp_path / "in").failures())
+    assert "perflake-context.toml, line 2" in " ".join(ingest(lake, tmp_path / "in").failures)
     assert one(lake, "select count(*) from serving.runs") == 0
 
 
@@ -46,7 +46,7 @@ def test_the_inferencex_source_reads_the_api_s_answer(lake, serve):
     body = gzip.compress(json.dumps([INFERENCEX_ROW]).encode())
     server = serve(lambda request: request.reply(200, body, Content_Encoding="gzip"))
     configure(lake, f'[sources.inferencex]\nurl = "{server.url}/api/v1/benchmarks?model=X"')
-    assert not ingest(lake, "inferencex").failures()
+    assert not ingest(lake, "inferencex").failures
     # The source divided output by its 12 decode GPUs, and gave the power of one of 16.
     assert rows(lake, "select output_throughput_per_gpu, power_mean from serving.results") == [
         (750, 11200)

@@ -49,7 +49,7 @@ def test_a_rejected_candidate_leaves_the_release_and_can_be_queried(
     ingest(lake, write(tmp_path / "data", before))
     report = ingest(lake, write(tmp_path / "data", after))
     assert report.release is None
-    assert "--force" in report.failures()[0]
+    assert "--force" in report.failures[0]
     assert one(lake, "select max(release) from lineage.releases") == 1
     failed = "select expectation, release from quality.expectations where blocking and not success"
     assert rows(lake, failed) == [(expectation, None)]
@@ -67,7 +67,7 @@ def test_one_sources_loss_does_not_hold_back_another(lake, tmp_path):
     report = ingest(
         lake, write(tmp_path / "a", gemm_csv(ms=[16])), write(tmp_path / "b", results_md(7))
     )
-    assert report.failures()
+    assert report.failures
     assert one(lake, "select count(*) from kernels.gemm") == 24
     assert one(lake, "select count(*) from serving.runs") == 1
 

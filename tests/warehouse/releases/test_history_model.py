@@ -63,7 +63,7 @@ class LakeAndModel(RuleBasedStateMachine):
         files, retracted = self.states[-1]
         assert not ingest(
             self.lake, write(self.folder / name, gemm_csv(latency=lambda *_: latency))
-        ).failures()
+        ).failures
         if files.get(name) != latency:
             self.states.append((files | {name: latency}, retracted))
 

@@ -144,5 +144,5 @@ def test_a_lake_of_format_1_opens_whole(tmp_path, cli):
     assert cli("retract", one(lake, "select id from lineage.retractions"), "--undo").status == 0
     assert not ingest(
         lake, write(tmp_path / "copy.csv", gemm_csv("2", latency=scaled(1.5)))
-    ).failures()
+    ).failures
     assert rows(lake, counts) == [(48, 3, 1, 1)]
