@@ -97,14 +97,20 @@ def configure(lake, toml):
     write(lake.root / "perflake.toml", toml)
 
 
-def ingest(lake, *sources, force=False, **supplied):
-    """The steps that the Dagster assets run, without Dagster's seconds of bookkeeping."""
+def staged(lake, *sources, **supplied):
+    """Fetch and stage, and return what the release step needs."""
     step = Step.of(lake, str(uuid.uuid4()))
     words = dict.fromkeys(map(str, sources))
     requests = [resolve(word, lake, step.settings, Supplied(**supplied)) for word in words]
     fetch(step, requests)
     for key in (keys := by_key(requests)):
         stage(step, key)
+    return step, keys
+
+
+def ingest(lake, *sources, force=False, **supplied):
+    """The steps that the Dagster assets run, without Dagster's seconds of bookkeeping."""
+    step, keys = staged(lake, *sources, **supplied)
     release(step, keys, force)
     return Report.of(lake, step.dagster_run_id, keys)
 

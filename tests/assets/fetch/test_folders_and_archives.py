@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from perflake.assets.fetch import archive, fetch
+from perflake.assets.fetch import archive
+from perflake.assets.fetch.kinds import fetch
 from perflake.assets.fetch.request import Request
 from perflake.warehouse.settings import FolderSource
 from support import gemm_csv, ingest, rows, write, zipped
@@ -14,7 +15,7 @@ TABLE = gemm_csv().encode()
 
 
 def get(lake, path, **options):
-    return fetch(lake, Request("team", FolderSource(path=path, **options), None, True))
+    return fetch(lake, Request("team", FolderSource(path=path, **options), None, True, "team"))
 
 
 def tarred(members, mode="w"):

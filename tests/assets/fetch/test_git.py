@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from perflake.assets.fetch import fetch
+from perflake.assets.fetch.kinds import fetch
 from perflake.assets.fetch.request import Request
 from perflake.warehouse.settings import GitSource
 from perflake.warehouse.storage import raw
@@ -40,7 +40,7 @@ def repository(tmp_path):
 
 def get(lake, folder, **options):
     return fetch(
-        lake, Request("repo", GitSource(url=str(folder), retries=0, **options), None, True)
+        lake, Request("repo", GitSource(url=str(folder), retries=0, **options), None, True, "repo")
     )
 
 

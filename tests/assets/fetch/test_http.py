@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from perflake.assets.fetch import fetch
+from perflake.assets.fetch.kinds import fetch
 from perflake.assets.fetch.request import Request
 from perflake.warehouse.settings import HttpSource
 from perflake.warehouse.storage import raw
@@ -15,7 +15,7 @@ PACKED = gzip.compress(TABLE)
 
 def get(lake, url, **options):
     source = HttpSource(url=f"{url}/gemm.csv", **{"retries": 2, "retry_wait_s": 0} | options)
-    return fetch(lake, Request("web", source, None, True))
+    return fetch(lake, Request("web", source, None, True, "web"))
 
 
 def body(lake, fetched):

@@ -183,7 +183,6 @@ def test_slurm_through_a_login_node_is_cancelled_and_resumed(
     assert rows(lake, SWEPT) == [(60, 60)]
 
 
-@pytest.mark.thorough
 def test_a_pre_empted_slurm_job_is_partial(lake, runner, shapes, started, slurm, cli, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(slurm))
     runner('kind = "slurm"\ntasks = 1\npartition = "nowhere"')
@@ -197,7 +196,6 @@ def test_a_pre_empted_slurm_job_is_partial(lake, runner, shapes, started, slurm,
     assert rows(lake, SWEPT)[0][0] == one(lake, "select measured from sweeps.status") > 0
 
 
-@pytest.mark.thorough
 def test_the_launchpads_defaults_run(lake, tmp_path):
     configure(lake, f'[runners.local]\nworkdir = "{tmp_path}/work"')
     built = project.build(lake, settings.load(lake))

@@ -2,13 +2,12 @@ import polars as pl
 import pytest
 
 from perflake.validations.releases.expectations import evaluate
-from perflake.validations.releases.summaries import Summaries
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, PIECES
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.derive import Candidate
-from support import gemm_csv, ingest, one, results_md, rows, scaled, write
+from support import failures, gemm_csv, ingest, one, results_md, rows, scaled, write
 
 
 @pytest.mark.parametrize(
@@ -28,8 +27,8 @@ from support import gemm_csv, ingest, one, results_md, rows, scaled, write
 def test_a_broken_candidate_is_blocked(reference, table, damage, broken):
     release = manifests.newest(reference)
     contents = Contents.of(reference, release)
-    candidate = Candidate(release, contents.replace(table, damage(contents[table])), release.tables)
-    results = evaluate(Summaries(contents, candidate), force=True)
+    damaged = contents.replace(table, damage(contents[table]))
+    results = evaluate(Candidate(release, contents, damaged, release.tables), lambda source: True)
     assert {result.expectation.name for result in results if result.blocks} == broken
 
 
@@ -49,7 +48,7 @@ def test_a_rejected_candidate_leaves_the_release_and_can_be_queried(
     ingest(lake, write(tmp_path / "data", before))
     report = ingest(lake, write(tmp_path / "data", after))
     assert report.release is None
-    assert "--force" in report.failures[0]
+    assert "ingest it again with --force" in failures(report)[0]
     assert one(lake, "select max(release) from lineage.releases") == 1
     failed = "select expectation, release from quality.expectations where blocking and not success"
     assert rows(lake, failed) == [(expectation, None)]

@@ -3,31 +3,22 @@
 import os
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 from itertools import count
 
 import pytest
 
+from dying import is_killed
 from perflake.warehouse.releases import delta, manifests
 from perflake.warehouse.releases.commit import writing
+from perflake.warehouse.releases.history import Restore
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.storage.lake import Lake
-from support import CLI, ROOT, gemm_csv, ingest, one, results_md, rows, run_cli, write
+from support import CLI, ROOT, change, gemm_csv, ingest, one, results_md, rows, run_cli, write
 
 STATE = "select (select count(latency_ms) from kernels.gemm), (select count(*) from serving.runs)"
 OLD, NEW = (24, 1), (28, 2)
-
-# Every step of a commit ends in a flush, so dying before each flush visits every state on disk.
-DIE_AT_FLUSH = """
-import itertools, os, signal, sys
-from perflake.warehouse.storage import atomic
-flush, calls, fatal = atomic.flush, itertools.count(1), int(sys.argv.pop(1))
-atomic.flush = lambda p: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == fatal else flush(p)
-from perflake.pipelines.cli import main
-main()
-"""
 
 # A stock DuckDB session, with no perflake: it prints each state that it sees until told to stop.
 READER = f"""
@@ -58,38 +49,50 @@ def assert_recovers(lake):
         assert delta.listed_parts(delta.open_table(lake, name)) == set(table.parts)
 
 
-@pytest.mark.parametrize("stride", [3, pytest.param(1, marks=pytest.mark.thorough)])
-def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path, stride):
+def killed_at_each_flush(lake, tmp_path, work, *arguments):
+    """Yields after each kill, and then puts the lake back as it was."""
+    pristine = shutil.copytree(lake.root, tmp_path / "pristine")
+    for flush in count(1):
+        if not is_killed(flush, work, lake, *arguments):
+            return
+        yield
+        shutil.rmtree(lake.root)
+        shutil.copytree(pristine, lake.root)
+
+
+def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path):
     ingest(lake, revise(tmp_path, OLD))
     ingest(lake, revise(tmp_path, NEW))
-    pristine = shutil.copytree(lake.root, tmp_path / "pristine")
     outcomes = []
-    for step in count(1, stride):
-        done = subprocess.run(
-            [sys.executable, "-c", DIE_AT_FLUSH, str(step), "restore", "1"], capture_output=True
-        )
-        if done.returncode == 0:
-            break
-        assert done.returncode == -signal.SIGKILL
+    for _ in killed_at_each_flush(lake, tmp_path, change, Restore(lake, 1)):
         committed = manifests.newest_number(lake) == 3
         assert stock_state(lake) in ((OLD, NEW) if committed else (NEW,))
         assert rows(lake, STATE) == [OLD if committed else NEW]
         assert_recovers(lake)
         outcomes.append(committed)
-        shutil.rmtree(lake.root)
-        shutil.copytree(pristine, lake.root)
     assert outcomes == sorted(outcomes)
-    assert outcomes.count(False) > 10 // stride
-    assert outcomes.count(True) > 1 // stride
+    assert outcomes.count(False) > 10
+    assert outcomes.count(True) > 1
 
 
-@pytest.mark.parametrize("step", [pytest.param(13, marks=pytest.mark.thorough), 40])
-def test_a_killed_first_ingest_is_finished_by_the_next(lake, tmp_path, step):
-    folder = revise(tmp_path, OLD)
-    done = subprocess.run(
-        [sys.executable, "-c", DIE_AT_FLUSH, str(step), "ingest", folder], capture_output=True
-    )
-    assert (done.returncode, manifests.newest_number(lake)) == (-signal.SIGKILL, 0)
+def test_an_ingest_that_is_killed_at_any_step_is_finished_by_the_next(lake, tmp_path):
+    """From the first byte fetched to the staging record that notes the release."""
+    ingest(lake, revise(tmp_path, OLD))
+    file = write(tmp_path / "in/gemm.csv", gemm_csv(ms=range(16, 23)))
+    kills = 0
+    for _ in killed_at_each_flush(lake, tmp_path, ingest, file):
+        assert rows(lake, STATE)[0] in (OLD, (28, 1))
+        assert not ingest(lake, file).failures
+        assert (manifests.newest_number(lake), rows(lake, STATE)) == (2, [(28, 1)])
+        assert not verify(lake).problems
+        kills += 1
+    assert kills > 20
+
+
+@pytest.mark.parametrize("flush", [13, 40])
+def test_a_killed_first_ingest_is_finished_by_the_next(lake, tmp_path, flush):
+    assert is_killed(flush, ingest, lake, revise(tmp_path, OLD))
+    assert manifests.newest_number(lake) == 0
     assert ingest(lake, revise(tmp_path, NEW)).release.number == 1
     assert rows(lake, STATE) == [NEW]
     assert_recovers(lake)
@@ -103,7 +106,7 @@ def test_a_commit_torn_by_a_power_cut_is_cleared(lake, tmp_path):
     assert_recovers(lake)
 
 
-@pytest.mark.parametrize("limit", [pytest.param(500, marks=pytest.mark.thorough), 100_000])
+@pytest.mark.parametrize("limit", [500, 100_000])
 def test_a_failed_write_leaves_the_last_release(lake, tmp_path, limit):
     ingest(lake, revise(tmp_path, OLD))
     ingest(lake, revise(tmp_path, NEW))
@@ -132,7 +135,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize("free_kb", [0, pytest.param(1500, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("free_kb", [0, 1500])
 def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, cli, free_kb):
     lake = Lake.create(small_disk / "lake")
     assert cli("ingest", revise(tmp_path, OLD), "--lake", lake.root).status == 0

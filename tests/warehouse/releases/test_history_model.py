@@ -1,21 +1,31 @@
-"""Ingest, retract, restore, tag and gc in any order, against a model that fits on a screen."""
+"""Every kind of change and gc in any order, against a model that fits on a screen."""
 
 import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from hypothesis import settings
+import pytest
+from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from perflake.warehouse.releases import history, manifests
+from perflake.assets.release.step import release
+from perflake.assets.release.upkeep import collect_garbage
+from perflake.warehouse.releases import manifests, tags
 from perflake.warehouse.releases.commit import writing
-from perflake.warehouse.releases.gc import collect
+from perflake.warehouse.releases.history import Restore, Retract, UndoRetraction
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.settings import Retention
 from perflake.warehouse.storage.lake import Lake
-from support import gemm_csv, ingest, one, rows, write
+from support import change, configure, gemm_csv, ingest, one, rows, staged, write
 
 names, latencies = st.sampled_from("abc"), st.sampled_from([1.0, 2.0, 3.0])
 choices = st.integers(0, 99)
@@ -32,27 +42,30 @@ class LakeAndModel(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.lake = Lake.create(self.folder / "lake")
-        self.states = [({}, {})]  # by release: name -> latency, and retracted name -> its latency
-        self.tagged, self.ended = set(), {0}
+        self.files, self.retracted = {}, {}  # name -> latency, and retracted name -> its latency
+        self.alive, self.tagged = {}, set()  # release -> its files and retractions
+        self.peak_tflops = 100
 
     def teardown(self):
         try:
             assert not verify(self.lake).problems
-            for number in self.alive():
-                assert self.found(number) == answer(*self.states[number])
+            for number, state in self.alive.items():
+                assert self.found(number) == answer(*state)
         finally:
             shutil.rmtree(self.folder)
 
-    def alive(self):
-        return sorted(set(range(len(self.states))) - self.ended)
-
     def found(self, at=None):
-        return Counter(
-            dict(rows(self.lake, "select latency_ms, count(*) from kernels.gemm group by 1", at))
-        )
+        query = "select latency_ms, count(*) from kernels.gemm group by 1"
+        return Counter(dict(rows(self.lake, query, at)))
 
     def piece(self, name, column):
         return one(self.lake, f"select {column} from lineage.pieces where source like '%/{name}'")
+
+    def some_release(self, choice):
+        return sorted(self.alive)[choice % len(self.alive)]
+
+    def file(self, name, latency):
+        return write(self.folder / name, gemm_csv(device="Acme", latency=lambda *_: latency))
 
     @initialize(name=names, latency=latencies)
     def first(self, name, latency):
@@ -60,53 +73,62 @@ class LakeAndModel(RuleBasedStateMachine):
 
     @rule(name=names, latency=latencies)
     def ingest(self, name, latency):
-        files, retracted = self.states[-1]
-        assert not ingest(
-            self.lake, write(self.folder / name, gemm_csv(latency=lambda *_: latency))
-        ).failures
-        if files.get(name) != latency:
-            self.states.append((files | {name: latency}, retracted))
+        assert not ingest(self.lake, self.file(name, latency)).failures
+        self.files = self.files | {name: latency}
+
+    @rule(name=names, latency=latencies)
+    def ingest_with_a_gc_between_its_steps(self, name, latency):
+        step, keys = staged(self.lake, self.file(name, latency))
+        self.gc()
+        release(step, keys)
+        self.files = self.files | {name: latency}
+
+    @rule()
+    def read_every_file_again(self):
+        self.peak_tflops += 1
+        device = f"[hardware.acme]\nbf16_tflops = {self.peak_tflops}\nbandwidth_gb_s = 4000"
+        configure(self.lake, device)
+        assert ingest(self.lake).files().height == len(self.files)
 
     @rule(choice=choices)
     def retract_or_undo(self, choice):
-        files, retracted = self.states[-1]
-        name = sorted(files)[choice % len(files)]
+        name = sorted(self.files)[choice % len(self.files)]
         id, is_original = self.piece(name, "dataset_id"), self.piece(name, "duplicate_of is null")
-        with writing(self.lake) as writer:
-            if name in retracted:
-                history.undo_retraction(writer, id)
-                self.states.append((files, {n: v for n, v in retracted.items() if n != name}))
-            else:
-                history.retract(writer, id, "a reason")
-                self.states.append(
-                    (files, retracted | {name: files[name] if is_original else None})
-                )
+        if name in self.retracted:
+            assert change(self.lake, UndoRetraction(id))
+            self.retracted = {n: v for n, v in self.retracted.items() if n != name}
+        else:
+            assert change(self.lake, Retract(id, "a reason"))
+            self.retracted = self.retracted | {name: self.files[name] if is_original else None}
 
-    @precondition(lambda self: len(self.alive()) > 1)
+    @precondition(lambda self: len(self.alive) > 1)
     @rule(choice=choices)
     def restore(self, choice):
-        number = self.alive()[choice % len(self.alive())]
-        with writing(self.lake) as writer:
-            if history.restore(writer, number):
-                self.states.append(self.states[number])
+        number = self.some_release(choice)
+        change(self.lake, Restore(self.lake, number))
+        self.files, self.retracted = self.alive[number]
 
     @rule(choice=choices)
     def tag(self, choice):
-        number = self.alive()[choice % len(self.alive())]
-        self.tagged.add(history.tag(self.lake, f"tag{number}", number))
+        number = self.some_release(choice)
+        self.tagged.add(tags.tag(self.lake, f"tag{number}", number))
 
     @rule()
     def gc(self):
         with writing(self.lake) as writer:
-            ended = collect(writer, Retention(keep_days=0, grace_hours=0)).expired
-        assert set(ended) == set(self.alive()[:-1]) - self.tagged
-        self.ended.update(ended)
+            ended = collect_garbage(writer, Retention(keep_days=0, grace_hours=0)).expired
+        assert set(ended) == self.alive.keys() - self.tagged - {manifests.newest_number(self.lake)}
+        self.alive = {n: state for n, state in self.alive.items() if n not in ended}
 
     @invariant()
     def the_lake_answers_as_the_model_does(self):
-        assert manifests.newest_number(self.lake) == len(self.states) - 1
-        assert self.found() == answer(*self.states[-1])
+        state = (self.files, self.retracted)
+        assert self.alive.setdefault(manifests.newest_number(self.lake), state) == state
+        assert self.found() == answer(*state)
 
 
-TestLakeAndModel = LakeAndModel.TestCase
-TestLakeAndModel.settings = settings(max_examples=2, stateful_step_count=14)
+@pytest.mark.parametrize("number", range(4))
+def test_the_lake_follows_the_model(number):
+    """Four seeds, so that the examples spread over the test processes."""
+    machine = seed(number)(type("Seeded", (LakeAndModel,), {}))
+    run_state_machine_as_test(machine, settings=settings(max_examples=6, stateful_step_count=15))

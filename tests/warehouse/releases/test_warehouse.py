@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 
 import duckdb
 import polars as pl
@@ -16,7 +15,7 @@ from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import FORMAT, Lake
-from support import ROOT, gemm_csv, ingest, one, rows, scaled, write
+from support import gemm_csv, ingest, one, rows, write
 
 PUBLIC = {
     "kernels.gemm": "dataset_id hardware framework framework_version kernel_source gemm_dtype m n k latency_ms flags file_id source_row tflops gbytes_per_s roofline_fraction",
@@ -123,26 +122,3 @@ def test_a_newer_format_is_refused_and_left_alone(lake, cli):
     assert sorted(lake.root.rglob("*")) == before
     with pytest.raises(PerflakeError, match="newer"):
         perflake.open(lake.root)
-
-
-def test_a_lake_of_format_1_opens_whole(tmp_path, cli):
-    """tests/fixtures/README.md says what the lake holds. Never make the fixture again."""
-    with tarfile.open(ROOT / "tests/fixtures/lake-format-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    lake = Lake.open(tmp_path / "lake")
-    counts = """
-        select (select count(*) from kernels.gemm), (select count(*) from serving.results),
-            (select count(*) from quality.quarantine), (select count(*) from kernels.regressions)
-    """
-    assert rows(lake, counts, at="first") == [(24, 3, 1, 0)]
-    assert rows(lake, counts, at=2) == [(48, 3, 1, 1)]
-    assert rows(lake, counts) == [(24, 3, 1, 0)]
-    assert one(lake, "select round(sum(latency_ms), 4) from kernels.gemm") == 0.5146
-    assert not verify(lake).problems
-    assert cli("trace", "old.csv", 26, "--format", "json").json()[0]["line"].endswith("oops")
-
-    assert cli("retract", one(lake, "select id from lineage.retractions"), "--undo").status == 0
-    assert not ingest(
-        lake, write(tmp_path / "copy.csv", gemm_csv("2", latency=scaled(1.5)))
-    ).failures
-    assert rows(lake, counts) == [(48, 3, 1, 1)]

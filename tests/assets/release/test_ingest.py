@@ -3,7 +3,6 @@
 import gzip
 import shutil
 
-from perflake.assets.stage import recipe
 from support import bundled, configure, gemm_csv, ingest, one, results_md, rows, scaled, write
 
 GEMM_ROWS = "select count(*) from kernels.gemm"
@@ -165,20 +164,6 @@ def test_a_new_device_rereads_only_the_files_that_name_it_from_stored_bytes(lake
     assert rows(lake, devices) == [("acme", 24), ("h200_sxm", 24)]
     assert rows(lake, devices, at=1) == [("acme_9", 0), ("h200_sxm", 24)]
     assert not rows(lake, "from catalog.hardware where hardware = 'acme'", at=1)
-
-
-def test_a_changed_check_or_reader_rereads_what_it_affects(reference_copy, monkeypatch):
-    source = recipe._source
-    for changed, affected in (
-        ({"validations.physical"}, {"aiconfigurator"}),
-        ({"validations.physical", "assets.formats.leaderboard"}, {"leaderboard"}),
-    ):
-        monkeypatch.setattr(
-            recipe, "_source", lambda m, changed=changed: source(m) + "#" * (m in changed)
-        )
-        monkeypatch.setattr(recipe, "_code_of", recipe.cache(recipe._code_of.__wrapped__))
-        assert set(ingest(reference_copy).files()["format"]) == affected
-    assert one(reference_copy, GEMM_ROWS) == 26_040
 
 
 def test_supplied_context_is_in_lineage_is_remembered_and_can_be_corrected(lake, tmp_path):

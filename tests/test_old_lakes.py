@@ -1,0 +1,76 @@
+"""Lakes that earlier versions wrote. tests/fixtures/README.md says what each holds."""
+
+import json
+import tarfile
+
+from perflake.warehouse.releases.verify import verify
+from perflake.warehouse.storage.lake import Lake
+from support import ROOT, gemm_csv, ingest, one, rows, scaled, write
+
+DECIDED = {
+    "select hardware, count(*) from kernels.gemm group by 1": [("b200_sxm", 48), ("h200_sxm", 8)],
+    "select value from serving.metrics where metric = 'decode_speed'": [(10,), (30,), (42,)],
+    "select value, status from serving.claims": [
+        (42, "accepted"),
+        (900, "proposed"),
+        (1200, "rejected"),
+    ],
+    "select tpot_median_ms from serving.results where 'faster_than_kernels' in flags": [(5,)],
+}
+
+
+def unpacked(name, folder):
+    with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    return Lake.open(folder / "lake")
+
+
+def test_a_lake_of_format_1_opens_whole(tmp_path, cli):
+    lake = unpacked("lake-format-1", tmp_path)
+    counts = """
+        select (select count(*) from kernels.gemm), (select count(*) from serving.results),
+            (select count(*) from quality.quarantine), (select count(*) from kernels.regressions)
+    """
+    assert rows(lake, counts, at="first") == [(24, 3, 1, 0)]
+    assert rows(lake, counts, at=2) == [(48, 3, 1, 1)]
+    assert rows(lake, counts) == [(24, 3, 1, 0)]
+    assert one(lake, "select round(sum(latency_ms), 4) from kernels.gemm") == 0.5146
+    assert not verify(lake).problems
+    assert cli("trace", "old.csv", 26, "--format", "json").json()[0]["line"].endswith("oops")
+
+    assert cli("retract", one(lake, "select id from lineage.retractions"), "--undo").status == 0
+    assert not ingest(
+        lake, write(tmp_path / "copy.csv", gemm_csv("2", latency=scaled(1.5)))
+    ).failures
+    assert rows(lake, counts) == [(48, 3, 1, 1)]
+
+
+def test_every_release_answers_as_it_did_before_and_after_a_new_one(tmp_path):
+    lake = unpacked("lake-format-1-decisions", tmp_path)
+    answers = json.loads((tmp_path / "answers.json").read_bytes())
+
+    def assert_unchanged():
+        for number, relations in answers.items():
+            for name, answer in relations.items():
+                columns = ", ".join(f'"{column}"::varchar' for column in answer["columns"])
+                found = rows(lake, f"select {columns} from {name} order by all", int(number))
+                assert [list(row) for row in found] == answer["rows"], (number, name)
+        assert not verify(lake).problems
+
+    assert len(answers) == 7
+    assert_unchanged()
+    assert ingest(lake).release.number == 8
+    assert_unchanged()
+
+
+def test_decisions_survive_when_the_files_are_read_again(tmp_path, cli):
+    lake = unpacked("lake-format-1-decisions", tmp_path)
+    assert ingest(lake).files().height == 10
+    for at in (7, 8):
+        assert {query: sorted(rows(lake, query, at)) for query in DECIDED} == DECIDED
+
+    # The retracted table is now read as float16 and not as bf16, so its rows are others.
+    retracted = one(lake, "select id from lineage.retractions where kind = 'dataset'")
+    assert cli("retract", retracted, "--undo").status == 0
+    dtypes = "select gemm_dtype, count(*) from kernels.gemm where hardware = 'h100_sxm' group by 1"
+    assert rows(lake, dtypes) == [("fp16", 24)]
