@@ -58,4 +58,4 @@ def _size(sections: list[dict[str, Any]], name: str) -> int | None:
     return next((value for value in values if type(value) is int and abs(value) < 2**63), None)
 
 
-FORMAT = Format("model_config", "a Hugging Face model configuration", read, "records")
+FORMAT = Format("model_config", "a Hugging Face model configuration", read, "records", version=1)

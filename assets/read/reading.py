@@ -95,7 +95,7 @@ class Format:
     """It takes content and path, returns None for another format, and may raise BadFile."""
     yields: Literal["kernels", "runs", "records"]
     """Which part of a `Reading` it fills, and so which later steps its files depend on."""
-    version: int = 1
+    version: int = field(kw_only=True)
     """Raise it when the same bytes give other rows. Lakes then read its files again."""
     order: int = 0
     """Readers that accept less have a lower number, and are tried first."""
@@ -115,7 +115,7 @@ class Tool:
     from_json: Callable[[Node], Sequence[Run]]
     """It takes a JSON object, and returns no run if the object is not this tool's."""
     from_text: Callable[[Text], Iterable[Run]] = lambda _: ()
-    version: int = 1
+    version: int = field(kw_only=True)
     """Raise it when the same bytes give other runs."""
     order: int = 0
     """Tools that accept less have a lower number, and are tried first."""

@@ -55,7 +55,7 @@ def parse(file: RawFile, data: bytes, catalog: Catalog) -> ParsedFile:
         reading.findings,
         of_runs.get(FINDINGS.name, NO_PROBLEMS),
         *(one.findings for one in harmonised),
-        _overruled(reading, supplied, catalog),
+        _overruled(reading, supplied, names),
         names.findings(),
     )
     file_id = pl.lit(file.file_id).alias("file_id")
@@ -94,23 +94,24 @@ def _with_canonical_target(rows: pl.DataFrame, names: Names) -> pl.DataFrame:
     )
 
 
-def _overruled(reading: Reading, supplied: Mapping[str, Any], catalog: Catalog) -> pl.DataFrame:
+def _overruled(reading: Reading, supplied: Mapping[str, Any], names: Names) -> pl.DataFrame:
     """Supplied context only fills gaps. Say so when the file states something else."""
     findings = NO_PROBLEMS
+    # These look-ups count for the recipe, but a name that loses is not reported as unknown.
+    quietly = Names(names.catalog, names.used)
     for key, value in supplied.items():
         stated = {run.setup.stated.get(key) for run in reading.runs}
         for kernel in reading.kernels:
             column = kernel.rows[key].unique() if key in kernel.rows.columns else ()
             stated.update([kernel.folder[key]] if key in kernel.folder else column)
-        if others := sorted(str(v) for v in stated if _differs(key, v, value, catalog)):
+        if others := sorted(str(v) for v in stated if _differs(key, v, value, quietly)):
             words = f"{key}={value} was supplied, but the file says {others[0]}, and the file wins."
             findings = gather(findings, note("supplied_value_ignored", "warning", words))
     return findings
 
 
-def _differs(key: str, stated: Any, supplied: Any, catalog: Catalog) -> bool:
+def _differs(key: str, stated: Any, supplied: Any, names: Names) -> bool:
     def canonical(value: Any) -> Any:
-        names = Names(catalog)
         if key == "model":
             return names.canonical("model", value)
         if key not in SETUP_COLUMNS:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from perflake.warehouse.catalog.costs import Cost
+from perflake.warehouse.catalog.costs import EXPERT_MATRICES, Cost
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.labels import number_for
@@ -68,7 +68,9 @@ def with_rates(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) ->
 
 def floor_ms(rows: pl.DataFrame, cost: Cost, devices: Mapping[str, Device]) -> pl.Series:
     """What no kernel can beat: the highest credible peaks, with a full cache. 0 where unknown."""
-    rated = with_rates(rows.with_columns(latency_ms=1.0), cost, devices)
+    # A shape does not say whether its experts have a gate, and those without one do less work.
+    lightest = rows.with_columns(pl.lit(2).alias(EXPERT_MATRICES), latency_ms=1.0)
+    rated = with_rates(lightest, cost, devices)
     cached = 0 if cost.over_link else 1e6 * device_figure(devices, "cache_mb")
     headroom = 1 if cost.over_link else device_figure(devices, "bandwidth_headroom")
     compute = pl.col("tflops") / pl.col("_peak_tflops") / device_figure(devices, "compute_headroom")

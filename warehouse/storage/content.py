@@ -14,13 +14,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cached_property
 
 import polars as pl
-from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer import from_bytes
 
 from perflake.warehouse.errors import BadFile, UnknownFormat
 
@@ -30,20 +29,16 @@ MAX_ROWS = 5_000_000
 MAX_CELLS = 100_000_000
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
-# Each encoding has a handicap, which is added to the mess that the library finds in its reading.
-# The library cannot tell a few signs apart: `µs` in Windows-1252 is also a Chinese character. So
-# valid UTF-8 always wins, and Windows-1252 wins unless it makes the text a clear mess.
-_ENCODINGS = {
-    "utf_8": -math.inf,
-    "utf_16": -math.inf,
-    "utf_32": -math.inf,
-    "cp1252": 0,
-    "utf_16_le": 1,
-    "utf_16_be": 1,
-    "gb18030": 1,
-    "cp932": 1,
-    "cp1251": 1,
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Files that start so may be of use though they are full of zero bytes.
+_SIGNATURES = (
+    b"\x1f\x8b",
+    b"PAR1",
+    b"PK\x03\x04",
+    codecs.BOM_UTF16_LE,
+    codecs.BOM_UTF16_BE,
+    codecs.BOM_UTF32_BE,
+)
 
 
 @dataclass(frozen=True)
@@ -92,15 +87,13 @@ def is_html(start: str) -> bool:
 
 def is_opaque(start: bytes) -> bool:
     """Whether a file's first bytes already show that it is binary, and of no use."""
-    packed = start.startswith((b"\x1f\x8b", b"PAR1", b"PK\x03\x04"))
-    if packed or b"\0" not in start.rstrip(b"\0"):
+    if start.startswith(_SIGNATURES) or b"\0" not in start.rstrip(b"\0"):
         return False
-    text, is_unicode = _decoded(start)
-    return not (is_unicode and _is_nearly_text(text)) or "\0" in text[:16]
+    return b"\0" in start[:16] or not _is_nearly_text(start.decode(errors="replace"))
 
 
 def _is_nearly_text(text: str) -> bool:
-    return text.count("\0") <= len(text) / 100
+    return text.count("\0") + text.count("\ufffd") <= len(text) / 100
 
 
 def open_content(data: bytes) -> Content:
@@ -142,14 +135,19 @@ def _gunzip(data: bytes) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Text in any usual encoding, without its byte-order mark and with plain line ends."""
-    _refuse_if_cut(data)
-    text, is_unicode = _decoded(data)
-    if "\0" in text:
-        if is_unicode and _is_nearly_text(text):
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise BadFile("it holds a zero byte, so the file is damaged. Copy it again.", line)
-        raise UnknownFormat("it is a binary file of an unknown format.")
+    """The text, without its byte-order mark and with plain line ends."""
+    # A sample of one character keeps the library from judging the text by how it looks, which
+    # garbles some valid UTF-8. A byte-order mark then decides, then UTF-8, then Windows-1252.
+    match = from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise _no_text(str(match or ""))
     # Copying from a terminal or a web page leaves colour codes and no-break spaces behind.
     text = _COLOUR_CODE.sub("", text).replace("\u00a0", " ")
     # Files that were joined with `cat` have a mark at the start of each.
@@ -157,27 +155,16 @@ def decode(data: bytes) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decoded(data: bytes) -> tuple[str, bool]:
-    """The text, and whether it was in a Unicode encoding. Bytes that are no text give a zero."""
-
-    def rank(match: CharsetMatch) -> tuple[bool, float]:
-        return not _is_nearly_text(str(match)), match.chaos + _ENCODINGS[match.encoding]
-
-    matches = from_bytes(
-        data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+def _no_text(text: str) -> BadFile:
+    if "\n" in text and "\0" not in text.rstrip("\0"):
+        return BadFile("it is truncated: it ends in zero bytes. Copy it again.")
+    if text and _is_nearly_text(text):
+        line = text.count("\n", 0, text.index("\0")) + 1
+        return BadFile("it holds a zero byte, so the file is damaged. Copy it again.", line)
+    return UnknownFormat(
+        "it is a binary file of an unknown format, or text that is truncated or in an unknown "
+        "encoding. Save text as UTF-8."
     )
-    best = min(matches, key=rank, default=None)
-    return ("\0", False) if best is None else (str(best), best.encoding.startswith("utf"))
-
-
-def _refuse_if_cut(data: bytes) -> None:
-    if data.endswith(b"\0") and b"\n" in data and b"\0" not in data.rstrip(b"\0"):
-        raise BadFile("it is truncated: it ends in zero bytes. Copy it again.")
-    is_cut = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and len(data) % 2 == 1
-    with suppress(UnicodeDecodeError):
-        is_cut |= not data[-1:].isascii() and codecs.utf_8_decode(data)[1] < len(data)
-    if is_cut:
-        raise BadFile("it is truncated in the middle of a character. Copy it again.")
 
 
 def _parquet(data: bytes) -> Parquet:

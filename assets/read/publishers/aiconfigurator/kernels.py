@@ -52,8 +52,10 @@ def read(content: Content, path: str) -> Reading | None:
 def _split(kernel: KernelRows, own_lines: pl.Series) -> Iterator[KernelRows]:
     """Someone may have added their own rows to one of aiconfigurator's tables."""
     is_own = kernel.rows["source_row"].is_in(own_lines.implode())
-    yield _with_quirks(replace(kernel, rows=kernel.rows.filter(is_own)))
-    yield replace(kernel, rows=kernel.rows.filter(~is_own))
+    if is_own.any():
+        yield _with_quirks(replace(kernel, rows=kernel.rows.filter(is_own)))
+    if not is_own.all():
+        yield replace(kernel, rows=kernel.rows.filter(~is_own))
 
 
 def _with_quirks(kernel: KernelRows) -> KernelRows:

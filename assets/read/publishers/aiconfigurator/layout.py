@@ -7,7 +7,7 @@ import polars as pl
 from perflake.assets.read.tables.table import Table
 
 # Its collectors start every table with these columns, and write their framework in these ways.
-# People write `vllm`, and have no reason to use all five names unless they ran those collectors.
+# Someone who only borrows the header has to borrow the spelling too to be taken for them.
 _HEADER = {"framework", "version", "device", "op_name", "kernel_source"}
 _FRAMEWORKS = ("VLLM", "vLLM", "SGLang", "TRTLLM")
 
