@@ -3,13 +3,26 @@
 import json
 
 VLLM = {
-    **{"date": "20260301-101500", "backend": "vllm", "model_id": "org/Llama-3.1-8B-Instruct-FP8"},
-    **{"num_prompts": 200, "request_rate": "inf", "max_concurrency": 16, "completed": 200},
-    **{"total_input_tokens": 204_800, "total_output_tokens": 25_600, "request_goodput:": None},
-    **{"request_throughput": 6.12345, "output_throughput": 783.8016},
-    **{"total_token_throughput": 7054.2144, "mean_ttft_ms": 152.3456, "p99_ttft_ms": 411.1111},
-    **{"median_ttft_ms": 140.2345, "mean_tpot_ms": 19.1234, "median_tpot_ms": 19.0321},
-    **{"p99.9_itl_ms": 88.5, "burstiness": 1.0},
+    "date": "20260301-101500",
+    "backend": "vllm",
+    "model_id": "org/Llama-3.1-8B-Instruct-FP8",
+    "num_prompts": 200,
+    "request_rate": "inf",
+    "max_concurrency": 16,
+    "completed": 200,
+    "total_input_tokens": 204_800,
+    "total_output_tokens": 25_600,
+    "request_goodput:": None,
+    "request_throughput": 6.12345,
+    "output_throughput": 783.8016,
+    "total_token_throughput": 7054.2144,
+    "mean_ttft_ms": 152.3456,
+    "p99_ttft_ms": 411.1111,
+    "median_ttft_ms": 140.2345,
+    "mean_tpot_ms": 19.1234,
+    "median_tpot_ms": 19.0321,
+    "p99.9_itl_ms": 88.5,
+    "burstiness": 1.0,
 }
 
 
@@ -107,12 +120,27 @@ No errors encountered during test.
 """
 
 INFERENCEX_ROW = {
-    **{"hardware": "gb200", "framework": "dynamo-trt", "model": "dsr1", "precision": "fp4"},
-    **{"spec_method": "mtp", "disagg": True, "num_prefill_gpu": 4, "num_decode_gpu": 12},
-    **{"isl": 1024, "osl": 1024, "conc": 256, "date": "2026-03-01", "image": "x/dynamo:0.8.1"},
+    "hardware": "gb200",
+    "framework": "dynamo-trt",
+    "model": "dsr1",
+    "precision": "fp4",
+    "spec_method": "mtp",
+    "disagg": True,
+    "num_prefill_gpu": 4,
+    "num_decode_gpu": 12,
+    "isl": 1024,
+    "osl": 1024,
+    "conc": 256,
+    "date": "2026-03-01",
+    "image": "x/dynamo:0.8.1",
     "metrics": {
-        **{"tput_per_gpu": 1500.0, "output_tput_per_gpu": 1000.0, "avg_power_w": 700.0},
-        **{"median_ttft": 0.5, "median_tpot": 0.02, "p99_intvty": 40.0, "std_intvty": 900.0},
+        "tput_per_gpu": 1500.0,
+        "output_tput_per_gpu": 1000.0,
+        "avg_power_w": 700.0,
+        "median_ttft": 0.5,
+        "median_tpot": 0.02,
+        "p99_intvty": 40.0,
+        "std_intvty": 900.0,
     },
 }
 
@@ -148,9 +176,15 @@ def point(hardware, concurrency, tpot_ms, ttft_ms=100.0, gpus=1, tokens=(1024, 1
     """A vLLM result whose figures agree with each other."""
     rate = concurrency * 1000 / (ttft_ms + tpot_ms * (tokens[1] - 1))
     fields = {
-        **{"model_id": "Qwen/Qwen3-32B", "hardware": hardware, "gpu_count": gpus, "completed": 100},
-        **{"total_input_tokens": 100 * tokens[0], "total_output_tokens": 100 * tokens[1]},
-        **{"max_concurrency": concurrency, "output_throughput": rate * tokens[1]},
-        **{"median_ttft_ms": ttft_ms, "median_tpot_ms": tpot_ms},
+        "model_id": "Qwen/Qwen3-32B",
+        "hardware": hardware,
+        "gpu_count": gpus,
+        "completed": 100,
+        "total_input_tokens": 100 * tokens[0],
+        "total_output_tokens": 100 * tokens[1],
+        "max_concurrency": concurrency,
+        "output_throughput": rate * tokens[1],
+        "median_ttft_ms": ttft_ms,
+        "median_tpot_ms": tpot_ms,
     }
     return json.dumps(fields | changes) + "\n"

@@ -59,7 +59,6 @@ TYPED = [CELLS[0], *([*row[:6], *map(int, row[6:9]), float(row[9])] for row in C
 SAVED_AS = {
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "windows-1252": f"Mesures d'été\n{CLEAN}".encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -117,6 +116,7 @@ def test_it_reads_like_the_clean_file(check, how):
         (CLEAN.encode()[:500] + bytes(500), "truncated"),
         (CLEAN.replace(",64,", ",6\0,", 1), "line 4: it holds a zero byte"),
         (CLEAN.encode("utf-16")[:-1], "truncated"),
+        (CLEAN.encode("utf-16-be"), "Save text as UTF-8"),
         (CLEAN.replace(",gemm,", ',"gemm,', 1), "line 2: a quote opens"),
         (SAVED_AS["gzip"][:-30], "truncated or damaged gzip"),
         (SAVED_AS["parquet"][:-30], "truncated Parquet"),
@@ -214,14 +214,17 @@ def test_any_dialect_gives_the_same_numbers(check, latencies, order, delimiter, 
 
 
 @given(
-    position=st.integers(len(HEADER) + 1, len(CLEAN)),
-    junk=st.text(',;|"-. \n\t0éx', max_size=4),
+    row=st.integers(0, len(LINES) - 1),
+    position=st.integers(1, len(LINES[0])),
+    junk=st.text(",;|-. \t0éx", max_size=4),
     cut=st.integers(0, 9),
 )
-def test_damage_is_refused_or_quarantined_and_no_row_goes_missing(check, position, junk, cut):
-    try:
-        found = check(CLEAN[:position] + junk + CLEAN[position + cut :])
-    except PerflakeError:
-        return
-    [file] = found.contents.frames["lineage.files"].to_dicts()
-    assert file["rows_in"] == found.rows.height + found.quarantine.height >= 23
+def test_a_damaged_row_is_loaded_or_quarantined_and_harms_no_other(check, row, position, junk, cut):
+    damaged = LINES[row][:position] + junk + LINES[row][position + cut :]
+    found = check(joined([HEADER, *LINES[:row], damaged, *LINES[row + 1 :]]))
+    loaded = found.rows.select("m", "n", "k", "latency_ms").rows()
+    if found.quarantine.is_empty():
+        del loaded[row]
+    else:
+        assert found.quarantine.select("source_row", "raw_row").rows() == [(row + 2, damaged)]
+    assert loaded == [tuple(cells[6:]) for n, cells in enumerate(TYPED[1:]) if n != row]

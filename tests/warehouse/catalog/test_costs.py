@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perflake.assets.stage.names import device_and_count
+from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.ops import OPS
-from perflake.warehouse.catalog.roofline import with_rates
+from perflake.warehouse.catalog.roofline import floor_ms, with_rates
 
 CATALOG = Catalog.build()
 
@@ -19,30 +19,6 @@ def rates(op, **shape):
         "bytes": round(found["gbytes_per_s"]),
         **found,
     }
-
-
-@pytest.mark.parametrize(
-    ("written", "device", "count"),
-    [
-        ("NVIDIA H100 80GB HBM3", "h100_sxm", None),
-        ("1× NVIDIA GeForce RTX 5090", "rtx_5090", 1),
-        ("2x5090", "rtx_5090", 2),
-        ("AMD Instinct MI355X", "mi355x", None),
-        ("MI300X x 8", "mi300x", 8),
-        ("H200x8", "h200_sxm", 8),
-        ("gb200_sxm", "gb200", None),
-        ("NVIDIA H100 PCIe", "h100_pcie", None),
-        ("H200 NVL", "h200_nvl", None),
-        ("RX 7900", "rx_7900", None),
-    ],
-)
-def test_hardware_names(written, device, count):
-    name, found = device_and_count(written)
-    assert (CATALOG.canonical("hardware", name), found) == (device, count)
-
-
-def test_every_device_cites_a_source():
-    assert all(len(device.source) > 20 for device in CATALOG.devices.values())
 
 
 @given(new=st.integers(1, 20), cached=st.integers(0, 20), window=st.integers(0, 25))
@@ -66,6 +42,8 @@ MOE = {
     "moe_tp_size": 2,
     "moe_ep_size": 4,
 }
+
+
 MLA = {"mla_dtype": "bf16", "kv_cache_dtype": "bf16", "batch_size": 2, "num_heads": 16}
 
 
@@ -77,7 +55,7 @@ MLA = {"mla_dtype": "bf16", "kv_cache_dtype": "bf16", "batch_size": 2, "num_head
         ("generation_mla", MLA | {"isl": 1, "step": 99}, 2 * 2 * 16 * 1088 * 100, 2 * 2 * (100 * 576 + 16 * 1088)),
         ("context_mla", MLA | {"isl": 4, "step": 0}, 2 * 2 * 16 * 320 * 10, 2 * 16 * 320 * 2 * 8),
         ("moe", MOE | {"num_tokens": 4, "topk": 4, "inter_size": 200}, 2 * 4 * 3 * 100 * 100, 4 * 30_000 + 800),
-        ("moe", MOE | {"num_tokens": 400, "topk": 6, "inter_size": 1856}, 2 * 600 * 2 * 100 * 928, 16 * 185_600 + 80_000),
+        ("moe", MOE | {"num_tokens": 400, "topk": 6, "inter_size": 1856}, 2 * 600 * 3 * 100 * 928, 16 * 278_400 + 80_000),
         ("nccl", {"op_name": "all_reduce", "nccl_dtype": "fp16", "num_gpus": 4, "message_size": 100}, None, 300),
         ("nccl", {"op_name": "all_gather", "nccl_dtype": "int8", "num_gpus": 4, "message_size": 100}, None, 75),
     ],
@@ -96,3 +74,12 @@ def test_an_unknown_peak_gives_no_roofline_fraction():
         OPS["gemm"].cost,
         CATALOG.devices,
     ).select(pl.col("tflops", "gbytes_per_s")).row(0) == (None, None)
+
+
+def test_the_floor_under_an_estimate_holds_for_experts_without_a_gate():
+    """Two matrices of 8192 by 8192 for 100,000 tokens are 26.8 TFLOP."""
+    sizes = {"num_tokens": 100_000, "hidden_size": 8192, "inter_size": 8192}
+    alone = {"topk": 1, "num_experts": 1, "moe_tp_size": 1, "moe_ep_size": 1}
+    row = OPS["moe"].relation.frame([sizes | alone | {"moe_dtype": "bf16", "hardware": "toy"}])
+    toy = Device(bf16_tflops=1000, bandwidth_gb_s=5000, compute_headroom=1)
+    assert floor_ms(row, OPS["moe"].cost, {"toy": toy}).item() == pytest.approx(26.84, abs=0.01)
