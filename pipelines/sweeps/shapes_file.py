@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from perflake.assets.read.publishers.aiconfigurator.kernels import DTYPE_MEANINGS
-from perflake.assets.read.publishers.aiconfigurator.layout import own_rows
+from perflake.assets.read.publishers.aiconfigurator.layout import is_own_table
 from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.kernels import column_name
 from perflake.assets.read.tables.table import Heading, Table
@@ -44,16 +44,13 @@ def _shapes(table: Table, path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:
     rows, invalid = schemas.validate(rows.cast({pl.Categorical: pl.String}), op.relation.columns)
     for problem in gather(unreadable, invalid).sort("source_row").head(1).to_dicts():
         raise BadFile(problem["explanation"], problem["source_row"])
-    is_aiconfigurators = own_rows(table, path.resolve().as_posix())
-
-    def canonical(column: str) -> pl.Expr:
-        usual = {dtype: catalog.canonical("dtype", dtype) for dtype in rows[column].unique()}
-        theirs = {dtype: DTYPE_MEANINGS.get(dtype.lower(), usual[dtype]) for dtype in usual}
-        written = pl.col(column)
-        return (
-            pl.when(is_aiconfigurators)
-            .then(written.replace(theirs))
-            .otherwise(written.replace(usual))
+    meanings = DTYPE_MEANINGS if is_own_table(table, path.resolve().as_posix()) else {}
+    return rows.with_columns(
+        pl.col(column).replace(
+            {
+                d: meanings.get(d.lower()) or catalog.canonical("dtype", d)
+                for d in rows[column].unique()
+            }
         )
-
-    return rows.with_columns(map(canonical, op.dtype_columns))
+        for column in op.dtype_columns
+    )

@@ -10,13 +10,16 @@ import polars as pl
 from perflake.assets.read.tables.split import DELIMITERS, split_line, split_lines
 from perflake.assets.read.tables.table import MISSING, Heading, Table
 from perflake.assets.read.text import markdown
+from perflake.assets.read.text.vocabulary import UNIT, unit_of
 from perflake.validations.problems import NO_PROBLEMS, invalid
+from perflake.warehouse.catalog.metrics import UNITS
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL, distinct, relabelled
 from perflake.warehouse.storage.content import Content, Parquet, Text
 
 _NUMERIC_CELL = r'(?:^|[,;\t|])[\s"]*[-+]?\d[\d.]*[\s"]*(?:[,;\t|]|$)'
 _MARKDOWN_RULE = f"^{markdown.RULE}$"
+_ENDS_IN_A_UNIT = re.compile(rf"(?<![^\W_])({UNIT})[)\]]?$", re.IGNORECASE)
 _LONGEST_HEADER = 10_000
 # Only this many distinct lines are tried as headers, which keeps a large log quick.
 _MOST_CANDIDATES = 2000
@@ -100,13 +103,16 @@ def _from_text(
     body = text.lines[first:end]
     no_row = (
         body.str.contains(r'^[\s,;|"]*$|^[\s"]*#(?:[ #]|[^,;\t]*[,;\t]*$)')
-        | body.str.contains(_MARKDOWN_RULE)
+        | body.str.contains(rf"{_MARKDOWN_RULE}|^\s*```\w*\s*$")
         | body.is_in(above.filter(~above.str.contains(_NUMERIC_CELL)).implode())  # A title again.
     )
     passed_over = [*starts, *(no_row.arg_true() + first + 1)]
     if delimiter == "|":
         passed_over += _other_markdown_tables(body, first + 1, starts)
     rows = split_lines(body, first + 1, delimiter).filter(~pl.col("source_row").is_in(passed_over))
+
+    if rows.height and (with_units := _with_units(headings, *rows.row(0))):
+        headings, rows = with_units, rows[1:]
 
     strays = NO_PROBLEMS
     if first == min(starts) and delimiter != "|":
@@ -118,6 +124,22 @@ def _from_text(
             f"The row is above the header on line {first}. Move the header to the top.",
         )
     return _tabulate(text, rows, headings, first, delimiter, strays)
+
+
+def _with_units(headings: list[Heading], line: int, cells: list[str]) -> list[Heading] | None:
+    """The headings with the units that the row below them gives, if it is a row of units."""
+    units = [cell.strip(" ()[]") for cell in cells]
+    if re.search(r"\d", "".join(units)) or not any(unit.lower() in UNITS for unit in units):
+        return None
+    completed = list(headings)
+    for index, (heading, unit) in enumerate(zip(headings, units, strict=False)):
+        if not heading.key or unit.lower() not in UNITS:
+            continue
+        if not (own := _ENDS_IN_A_UNIT.search(heading.text)):
+            completed[index] = Heading.of(f"{heading.text} ({unit})")
+        elif UNITS[unit_of(own[1])] != UNITS[unit.lower()]:
+            raise BadFile(f"{heading.text!r} has the unit {unit} below it. Drop one unit.", line)
+    return completed
 
 
 def _other_markdown_tables(body: pl.Series, first: int, ours: Container[int]) -> list[int]:

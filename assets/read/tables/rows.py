@@ -24,7 +24,7 @@ NO_UNIT = "It has no unit."
 
 # A figure is one number. Its unit, its spread, a change in brackets or a footnote mark may follow.
 _ONE_NUMBER = re.compile(
-    rf"(?P<number>[-+−]?\.?\d(?:[\d.,'’_]|\s(?=\d{{3}}))*(?:e[-+]?\d+)?)\s*(?P<unit>{UNIT})?"
+    rf"(?P<number>[-+−]?\.?\d(?:[\d.,．，'’_]|\s(?=\d{{3}}))*(?:e[-+]?\d+)?)\s*(?P<unit>{UNIT})?"
     rf"(?:\s?(?:±|\+/-)\s?[\d.,]+\s?(?P<late_unit>{UNIT})?)?"
     r"(?:\s?\([-+−↑↓]?[\d.,]+ ?[%x×]\))?[\s†‡*¹²³⭐🏆✅🥇🥈🥉]*",
     re.IGNORECASE,

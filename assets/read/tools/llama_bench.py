@@ -70,7 +70,7 @@ def _is_header(headings: Sequence[Heading]) -> bool:
 
 
 def from_text(content: Text) -> Iterator[Run]:
-    for table in find_tables(content, Header(r"t/s|avg_ts|t_s_mean", _is_header)):
+    for table in find_tables(content, Header(r"t/s|avg.ts|t_s_mean", _is_header)):
         keys = {heading.key for heading in table.cells}
         rows = rows_of(table, r"(_ts|_mean|_std|^t_s.*|ttft|split)$")
         tests = [_TEST.fullmatch(row.get("test") or row.get("test_name") or "") for row in rows]
@@ -78,7 +78,9 @@ def from_text(content: Text) -> Iterator[Run]:
             continue  # This is someone's own table, with a column of that name.
         prompt = None
         for line, fields, test in zip(table.lines, rows, tests, strict=True):
-            if "avg_ts" in keys:
+            if "model_type" in keys and not fields["model_type"]:  # A row of totals has none.
+                yield malformed("llama-bench", line, "It has no model_type, so it is no test.")
+            elif "avg_ts" in keys:
                 yield _of_record(fields, line)
             elif test and not _BENCHY_ONLY & keys:
                 yield _of_markdown_row(fields, test, line, content)

@@ -24,7 +24,7 @@ def test_what_is_not_unicode_is_windows_1252(text):
     ("start", "expected"),
     [
         (b"\x7fELF\x02\x01\x01\0\0\0\x03", True),
-        (bytes(range(255, -1, -1)) * 4, True),
+        (bytes([*range(1, 256), 0]) * 4, True),
         (b"model,tok/s\n", False),
         ("model,tok/s\n".encode("utf-16"), False),
         (b"model,tok/s\n" * 20 + b"a,\x005\n", False),

@@ -1,10 +1,9 @@
 """Kernel latency tables, with the quirks of those that aiconfigurator's collectors wrote.
 
 The format is named after aiconfigurator, whose columns it has. Other people's tables are read here
-too, but no quirk touches a row unless it is in aiconfigurator's own layout.
+too, but no quirk touches a table unless it is in aiconfigurator's own layout.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -41,21 +40,14 @@ def read(content: Content, path: str) -> Reading | None:
     if not tables:
         return None
     reading = kernels.read(content, tables, named, is_sure=bool(folder))
-    if folder:
-        found = [_with_quirks(replace(kernel, folder=folder)) for kernel in reading.kernels]
-    else:
-        own = pl.concat(table.lines.filter(layout.own_rows(table, path)) for table in tables)
-        found = [part for kernel in reading.kernels for part in _split(kernel, own)]
-    return replace(reading, kernels=found)
+    own = [table.lines for table in tables if layout.is_own_table(table, path)]
 
+    def as_meant(kernel: KernelRows) -> KernelRows:
+        """A file may stack several tables, and the rows of a `kernel` are all from one of them."""
+        is_own = any(line in lines for line in kernel.rows["source_row"].head(1) for lines in own)
+        return _with_quirks(kernel) if is_own else kernel
 
-def _split(kernel: KernelRows, own_lines: pl.Series) -> Iterator[KernelRows]:
-    """Someone may have added their own rows to one of aiconfigurator's tables."""
-    is_own = kernel.rows["source_row"].is_in(own_lines.implode())
-    if is_own.any():
-        yield _with_quirks(replace(kernel, rows=kernel.rows.filter(is_own)))
-    if not is_own.all():
-        yield replace(kernel, rows=kernel.rows.filter(~is_own))
+    return replace(reading, kernels=[as_meant(replace(k, folder=folder)) for k in reading.kernels])
 
 
 def _with_quirks(kernel: KernelRows) -> KernelRows:

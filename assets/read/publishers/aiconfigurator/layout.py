@@ -29,14 +29,13 @@ def kind_in_name(path: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def own_rows(table: Table, path: str) -> pl.Series:
-    """For each row of a kernel table, whether it is in aiconfigurator's own layout.
+def is_own_table(table: Table, path: str) -> bool:
+    """Whether a kernel table is in aiconfigurator's own layout.
 
     Outside its folders that takes its header and its spelling of the framework. Both survive a
     spreadsheet, which may change delimiters, numbers, and the case and order of the headings.
     """
     columns = {heading.key: cells for heading, cells in table.cells.items()}
-    if folder_target(path) or not columns.keys() >= _HEADER:
-        return pl.repeat(bool(folder_target(path)), len(table.lines), eager=True)
-    is_own = columns["framework"].cast(pl.String).is_in(_FRAMEWORKS)
-    return is_own.fill_null(is_own.any())
+    return bool(folder_target(path)) or (
+        columns.keys() >= _HEADER and columns["framework"].cast(pl.String).is_in(_FRAMEWORKS).any()
+    )

@@ -70,6 +70,8 @@ SAVED_AS = {
     "padded": CLEAN.replace(",", " , "),
     "shouted header": joined([HEADER.upper().replace("_", " "), *LINES]),
     "unit in the header": joined([f"{HEADER} (ms)", *LINES]),
+    "a row of units": joined([HEADER, ",,,,,,-,-,-,ms", *LINES]),
+    "in a code block": f"```csv\n{CLEAN}```\n",
     "title rows": joined(["Benchmarks, week 12,,,,,,,,", "", "sep=,", HEADER, *LINES]),
     "empty rows": joined([HEADER, "", *LINES[:5], ",,,,,,,,,", "  ", *LINES[5:], ""]),
     "comment": joined([HEADER, *LINES[:5], "# rerun, after lunch", *LINES[5:]]),
@@ -123,6 +125,7 @@ def test_it_reads_like_the_clean_file(check, how):
         (SAVED_AS["xlsx"][:-300], "truncated or damaged xlsx"),
         (CLEAN.replace(",k,", ",n,"), "line 1: the header has 2 columns named 'n'"),
         (CLEAN.replace(",k,", ",depth,"), "line 1: a gemm table needs the column k"),
+        (joined([f"{HEADER}_ms", ",,,,,,,,,us", *LINES]), "line 2: 'latency_ms' has the unit us below it"),
         (CLEAN.replace("latency", "latency (W)"), "cannot be converted to ms"),
         (f"{GEMM_HEADER}\n".replace(",", ";") + "vllm;1;H200;gemm;x;fp8;1;2;3;1.234\n", "line 2: latency '1.234' is ambiguous"),
         (CLEAN + 'vllm,1,H200,gemm,x,fp8,1,2,3,"1,234"\n', "line 26: latency '1,234' is ambiguous"),
@@ -177,6 +180,13 @@ def test_dates(check, written):
 def test_times_are_converted_to_milliseconds(check, heading, written):
     table = f"{GEMM_HEADER.replace('latency', heading)}\nvllm,1,H200,gemm,x,fp8,1,2,3,{written}\n"
     assert check(table).rows["latency_ms"].to_list() == [0.25]
+
+
+def test_a_row_of_units_below_the_header_is_heeded(check):
+    kernels = f"{GEMM_HEADER}\n,,,,,,,,,[us]\nvllm,1,H200,gemm,x,fp8,1,2,3,250\n"
+    assert check(kernels).rows["latency_ms"].to_list() == [0.25]
+    runs = check("model,tok/s,TTFT,TPOT (ms)\n,tokens/s,s,ms\na,5,1.5,20\n").rows
+    assert runs.select("unspecified_throughput", "ttft_ms", "tpot_ms").rows() == [(5, 1500, 20)]
 
 
 def test_a_file_cut_inside_its_last_number_is_flagged(check):

@@ -65,7 +65,9 @@ def test_a_bad_row_is_quarantined_and_the_rest_load(check, cell, reason):
     assert found.quarantine.select("source_row", "check").rows() == [(4, reason)]
 
 
-@pytest.mark.parametrize("cell", ["12.5", "12.5 tok/s", "12.5 ± 0.3", "12.5 (+4%)", "12.5†"])
+@pytest.mark.parametrize(
+    "cell", ["12.5", "12.5 tok/s", "12.5 ± 0.3", "12.5 (+4%)", "12.5†", "１２．５"]
+)
 def test_a_cell_means_the_same_in_a_data_file_and_in_a_document(check, cell):
     for text in (f"model,tok/s\na,{cell}\n", results_md(cell)):
         assert check(text).rows["unspecified_throughput"].to_list() == [12.5]

@@ -32,6 +32,12 @@ def test_csv_that_a_spreadsheet_saved_with_decimal_commas(check):
     assert found.quarantine["source_row"].to_list() == [3]
 
 
+def test_csv_with_reworded_headings_and_a_row_of_totals(check):
+    found = check("Build,Model Type,N Prompt,N Gen,Avg Ts\nabc,m,0,128,70.5\nTotal,,0,128,70.5\n")
+    has(only(found), model="m", decode_speed_mean=70.5)
+    assert found.quarantine["source_row"].to_list() == [3]
+
+
 def test_a_run_without_gpu_layers_is_the_cpu_s(check):
     record = {"gpu_info": "NVIDIA L40S", "cpu_info": "EPYC 9654", "n_gpu_layers": 0}
     text = json.dumps(record | {"n_prompt": 0, "n_gen": 8, "avg_ts": 7.5})

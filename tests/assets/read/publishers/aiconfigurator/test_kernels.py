@@ -76,10 +76,16 @@ def test_only_its_own_experts_are_known_to_have_no_gate(check, header, labels, f
     assert [name for name in found.rows.columns if "matrices" in name] == []
 
 
-def test_rows_that_someone_added_to_one_of_its_tables_are_left_alone(check):
-    added = "mine,1,NVIDIA H200,gemm,x,float16,1,2048,2048,0.005\n"
-    found = check(gemm_csv(dtypes=("float16",)) + added)
+def test_someone_elses_table_below_one_of_its_own_is_left_alone(check):
+    mine = "framework,device,op_name,gemm_dtype,m,n,k,latency\nmine,H200,gemm,float16,1,2,3,0.005\n"
+    found = check(gemm_csv(dtypes=("float16",)) + mine)
     assert found.rows["gemm_dtype"].to_list() == ["bf16"] * 24 + ["fp16"]
+
+
+def test_a_row_of_totals_is_quarantined_and_the_table_stays_its_own(check):
+    found = check(gemm_csv(dtypes=("float16",)) + "Total,,,,,,4032,73728,73728,0.5\n")
+    assert found.rows["gemm_dtype"].to_list() == ["bf16"] * 24
+    assert found.quarantine["source_row"].to_list() == [26]
 
 
 def test_a_stated_timing_method_wins(check):
