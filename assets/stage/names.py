@@ -39,8 +39,14 @@ class Names:
     catalog: Catalog
     used: set[str] = field(default_factory=set)
     _unknown: dict[tuple[Kind, str], str] = field(default_factory=dict)
+    _answered: dict[tuple[Kind, str | None, bool], str | None] = field(default_factory=dict)
 
     def canonical(self, kind: Kind, name: str | None, report: bool = True) -> str | None:
+        if (question := (kind, name, report)) not in self._answered:
+            self._answered[question] = self._look_up(*question)
+        return self._answered[question]
+
+    def _look_up(self, kind: Kind, name: str | None, report: bool) -> str | None:
         if name is None or not is_stated(name):
             return None
         self.used.add(f"{kind}:{name}")

@@ -3,7 +3,8 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -63,17 +64,21 @@ class Harmoniser:
 
     def _run_id(self, run: Run) -> str:
         """It derives from what was reported, so that a new alias does not undo a retraction."""
-        reported = run.setup.stated | _given(tool=run.tool, claim_id=run.claim_id)
+        reported = _given(run.setup.stated, tool=run.tool, claim_id=run.claim_id)
         occurrence = self._numbered("reported", reported, _values(run))
         return ids.run_id(self.source, self.name, *occurrence)
+
+    @cached_property
+    def _canonical_supplied(self) -> Setup:
+        return canonical_setup(self.supplied, self.names)
 
     def _run_row(self, run: Run) -> Row:
         own = canonical_setup(run.setup, self.names)
         # What the user supplies is about the user's own machines.
-        supplied = Setup() if own.deployment == "hosted" else self.supplied
-        setup = canonical_setup(supplied, self.names) | own
+        is_filled = own.deployment != "hosted" and self.supplied.stated
+        setup = self._canonical_supplied | own if is_filled else own
         family = self.names.canonical("model", setup.model, report=False)
-        identity = setup.without("caveats").stated | _given(model_family=family, tool=run.tool)
+        identity = _given(setup.stated, caveats=None, model_family=family, tool=run.tool)
         lines = run.text.count("\n") if run.text else 0
         return {
             **identity,
@@ -104,16 +109,16 @@ class Harmoniser:
 
 def canonical_setup(written: Setup, names: Names) -> Setup:
     """Give names their canonical spelling, and drop words such as `unspecified`."""
-    setup = Setup.of(
-        {k: v for k, v in written.stated.items() if not isinstance(v, str) or is_stated(v)}
-    )
-    device, count = device_and_count(setup.hardware) if setup.hardware else (None, None)
-    return replace(
-        setup,
-        hardware=names.canonical("hardware", device),
-        gpu_count=count if setup.gpu_count is None else setup.gpu_count,
-        framework=names.canonical("framework", setup.framework),
-        precision=names.canonical("dtype", setup.precision),
+    stated = {k: v for k, v in written.stated.items() if not isinstance(v, str) or is_stated(v)}
+    device, count = device_and_count(written.hardware or "")
+    return Setup.of(
+        _given(
+            stated,
+            hardware=names.canonical("hardware", device),
+            gpu_count=stated.get("gpu_count", count),
+            framework=names.canonical("framework", written.framework),
+            precision=names.canonical("dtype", written.precision),
+        )
     )
 
 
@@ -125,5 +130,6 @@ def _values(run: Run) -> list[tuple[str, str, float]]:
     return sorted((figure.metric.name, figure.stat or "", figure.value) for figure in run.figures)
 
 
-def _given(**values: str | None) -> Row:
-    return {key: value for key, value in values.items() if value is not None}
+def _given(values: Row, **changes: object) -> Row:
+    """The values with these changes, and without those that are then None."""
+    return {key: value for key, value in (values | changes).items() if value is not None}

@@ -6,6 +6,7 @@ Each field is declared here once. The columns of serving.runs follow from it.
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 from perflake.warehouse.catalog.relation import (
@@ -76,7 +77,7 @@ class Setup:
         own = {name: value for name, value in values.items() if name in SETUP_COLUMNS}
         return cls(**own, unknown=frozenset(name for name in own if own[name] is None))
 
-    @property
+    @cached_property
     def stated(self) -> dict[str, object]:
         """The fields that have a value."""
         return {name: value for name in SETUP_COLUMNS if (value := getattr(self, name)) is not None}
@@ -91,6 +92,8 @@ class Setup:
 
     def __or__(self, nearer: "Setup") -> "Setup":
         """Both together. Where both speak of a field, the one nearer to the run wins."""
+        if not (nearer.stated or nearer.unknown):
+            return self
         return Setup.of(self.spoken_of | nearer.spoken_of)
 
 

@@ -66,7 +66,7 @@ def _runs(table: Table) -> tuple[list[Run], pl.DataFrame]:
     results = RowTable(labels, list(zip(*texts, strict=True)))
     values, evidence = _values(table, results)
     setups, unreadable = _setups(table, labels, evidence)
-    of_rows = results.results([setups.get(line, Setup()) for line in table.lines], values)
+    of_rows = results.results([setups.get(line) or Setup() for line in table.lines], values)
 
     runs, rejected = [], [unreadable]
     for line, row, [result] in zip(table.lines, results.rows, of_rows, strict=True):

@@ -82,7 +82,8 @@ class RowTable:
             results: dict[Setup, Result] = {}
             for index, value in zip(values, its_values, strict=True):
                 label = self.labels[index]
-                result = results.setdefault(label.setup, Result(narrowed(setup, label.setup)))
+                if not (result := results.get(label.setup)):
+                    result = results[label.setup] = Result(narrowed(setup, label.setup))
                 result.columns.append(index)
                 if row[index].lower().rstrip("†‡*") in MISSING:
                     continue

@@ -100,6 +100,8 @@ def is_only_mentions(text: str) -> bool:
 
 def narrowed(outer: Setup, inner: Setup) -> Setup:
     """The nearer statement wins, but `Qwen3` in a row does not undo `Qwen3-8B` above it."""
-    wide, near = ((setup.model or "").lower() for setup in (outer, inner))
-    is_short_for = near and re.match(rf"(.*/)?{re.escape(near)}[- ]\d+(\.\d+)?b", wide)
+    if not (outer.model and inner.model):
+        return outer | inner
+    wide, near = outer.model.lower(), inner.model.lower()
+    is_short_for = re.match(rf"(.*/)?{re.escape(near)}[- ]\d+(\.\d+)?b", wide)
     return outer | (inner.without("model") if is_short_for else inner)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from perflake.warehouse.catalog.metrics import METRICS, UNITS, Metric, canonical_stat
 from perflake.warehouse.catalog.names import slug
@@ -89,6 +90,7 @@ def is_vague(label: str) -> bool:
     return slug(label) in _VAGUE
 
 
+@lru_cache(maxsize=1024)
 def figure_meaning(label: str) -> Meaning | None:
     words = re.findall(r"p\d+\.\d+|[^\W_]+", label.lower().replace("µ", "u").replace("μ", "u"))
     stats = [stat for word in words if (stat := canonical_stat(word))]

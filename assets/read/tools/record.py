@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -34,12 +35,15 @@ _SECRET_ARGUMENT = re.compile(r"""(?i)(api[-_]key[ =]+["']?|bearer\s+)[^\s"']+""
 
 def number(value: Any) -> float | None:
     """A finite number, as JSON has it or as a tool prints it."""
+    if value is None or isinstance(value, bool):
+        return None
     if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
         value = value.replace(",", "")
-    with suppress(TypeError, ValueError, OverflowError):
-        if not isinstance(value, bool) and math.isfinite(found := float(value)):
-            return found
-    return None
+    try:
+        found = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return found if math.isfinite(found) else None
 
 
 def count(value: Any) -> int | None:
@@ -143,8 +147,7 @@ class Record:
         sampled = {figure.metric for figure in self._figures.values() if figure.value}
         figures = [figure for figure in self._figures.values() if figure.metric in sampled]
         extra = {key: _bounded(value) for key, value in _storable(self.fields).items()}
-        setup = Setup(requests=self._completed) | (setup or Setup())
-        setup = Setup.of(_storable(setup.stated))
+        setup = Setup.of(_storable({"requests": self._completed} | (setup.stated if setup else {})))
         return Run(
             self.line, setup, figures, extra, self.findings, self.failure, self.text, self.tool
         )
@@ -159,13 +162,18 @@ def malformed(tool: str, line: int, explanation: str, text: str | None = None) -
 def _storable(value: Any, key: str = "") -> Any:
     """The value as strict JSON allows it, and without credentials."""
     if isinstance(value, str):
-        value = value.encode(errors="replace").decode()  # JSON can escape half a character.
-        return "(hidden)" if _SECRET_KEY.search(key) else _SECRET_ARGUMENT.sub(r"\1(hidden)", value)
+        return _storable_text(value, key)
     if isinstance(value, Mapping):
         return {_storable(k): _storable(v, k) for k, v in value.items() if v is not None}
     if isinstance(value, list):
         return [_storable(item, key) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@lru_cache(maxsize=1024)  # The rows of one file repeat the same keys and words.
+def _storable_text(text: str, key: str) -> str:
+    text = text.encode(errors="replace").decode()  # JSON can escape half a character.
+    return "(hidden)" if _SECRET_KEY.search(key) else _SECRET_ARGUMENT.sub(r"\1(hidden)", text)
 
 
 def _bounded(value: Any) -> Any:

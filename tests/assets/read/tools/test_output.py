@@ -51,7 +51,7 @@ def test_whatever_a_field_holds_the_run_is_loaded_or_quarantined(check, record, 
 
 @pytest.mark.parametrize(
     ("name", "first_figure"),
-    [("CONSOLE", 6), ("AIPERF_CSV", 4), ("LLAMA_BENCH", 6), ("BENCHY", 3), ("MLPERF", 8)],
+    [("CONSOLE", 6), ("AIPERF_CSV", 5), ("LLAMA_BENCH", 6), ("BENCHY", 3), ("MLPERF", 8)],
 )  # fmt: skip
 def test_a_text_that_stops_at_a_line_s_end_only_loses_figures(name, first_figure):
     def figures(lines):
