@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .job import CannotRun
-from .main import command
+from .processes import command
 
 _PROBE_S = 600  # importing torch from a cold network file system takes minutes
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import supervisor
 from .job import CannotRun, Job
-from .main import command
+from .processes import command
 
 _POLL_S = 2
 _MOST_SILENT_POLLS = 30  # a busy controller may fail to answer for a while

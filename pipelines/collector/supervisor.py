@@ -18,7 +18,7 @@ from typing import Any
 
 from . import devices
 from .job import CannotRun, Job, Record
-from .main import command
+from .processes import command
 
 _START_S = 600
 _POLL_S = 0.2

@@ -5,7 +5,7 @@ import os
 import polars as pl
 import pytest
 
-from support import gemm_csv, ingest, one, rows, scaled, wheel
+from support import failures, gemm_csv, ingest, one, rows, scaled, wheel
 
 OLD = "aiconfigurator/systems/data/h200_sxm/vllm"
 NEW = "aiconfigurator_core/systems/data/h200_sxm/gemm/vllm"
@@ -84,7 +84,7 @@ def test_upstreams_notes_and_model_configs_are_ingested(lake, index):
     [("aiconfigurator==0.13.0", "has no data"), ("aiconfigurator==9", "has no wheel")],
 )
 def test_a_pinned_release_without_data_is_a_failure(lake, index, requirement, words):
-    [failure] = ingest(lake, requirement).failures
+    [failure] = failures(ingest(lake, requirement))
     assert words in failure
 
 
@@ -96,9 +96,9 @@ def test_a_wheel_without_data_withdraws_nothing(lake, index):
 
 def test_two_releases_in_one_run_are_not_mixed(lake, index):
     report = ingest(lake, next(index.glob("*0.7.0*")), next(index.glob("*core*")))
-    assert "in this run twice" in report.failures[0]
+    assert "in this run twice" in failures(report)[0]
     assert one(lake, "select count(*) from kernels.gemm") == 48
 
 
 def test_a_mistyped_file_name_is_not_a_package(lake):
-    assert "no such file" in ingest(lake, "results.csv").failures[0]
+    assert "no such file" in failures(ingest(lake, "results.csv"))[0]

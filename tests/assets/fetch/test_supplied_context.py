@@ -3,7 +3,7 @@ import json
 
 from tool_samples import INFERENCEX_ROW, vllm
 
-from support import configure, ingest, one, rows, write
+from support import configure, failures, ingest, one, rows, write
 
 
 def test_the_nearest_context_fills_gaps_and_lineage_says_whose_it_is(lake, tmp_path):
@@ -38,7 +38,7 @@ def test_the_nearest_context_fills_gaps_and_lineage_says_whose_it_is(lake, tmp_p
 def test_a_bad_sidecar_is_named_and_nothing_loads_without_it(lake, tmp_path):
     write(tmp_path / "in/a.json", vllm())
     write(tmp_path / "in/perflake-context.toml", "\ngpu_count = 'many'")
-    assert "perflake-context.toml, line 2" in " ".join(ingest(lake, tmp_path / "in").failures)
+    assert "perflake-context.toml, line 2" in " ".join(failures(ingest(lake, tmp_path / "in")))
     assert one(lake, "select count(*) from serving.runs") == 0
 
 
