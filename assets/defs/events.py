@@ -45,13 +45,16 @@ def elsewhere(
 
 
 def _inputs(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> dict[str, str]:
-    keys = [dep.asset_key for dep in spec.deps]
+    """Which materialisation of each upstream asset this one rests on, in Dagster's own tags."""
     tags = {}
-    for key in keys:
-        entry = instance.get_latest_materialization_event(key)
-        event = entry and entry.asset_materialization
-        version = event and event.tags and event.tags.get(_DATA_VERSION)
-        tags[f"dagster/input_data_version/{key.to_user_string()}"] = version or "INITIAL"
+    for dep in spec.deps:
+        name, version, pointer = dep.asset_key.to_user_string(), "INITIAL", "NULL"
+        for record in instance.fetch_materializations(dep.asset_key, limit=1).records:
+            assert record.asset_materialization
+            version = (record.asset_materialization.tags or {}).get(_DATA_VERSION, version)
+            pointer = str(record.storage_id)
+        tags[f"dagster/input_data_version/{name}"] = version
+        tags[f"dagster/input_event_pointer/{name}"] = pointer
     return tags
 
 

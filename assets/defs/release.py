@@ -9,6 +9,7 @@ from perflake.assets.defs import checks, relations, run, sources, specs
 from perflake.assets.defs.checks import Standing
 from perflake.assets.defs.events import Event, checked, materialized
 from perflake.assets.release.step import release
+from perflake.assets.stage.step import STAGED
 from perflake.assets.step import Step
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.snapshot import Snapshot
@@ -49,7 +50,9 @@ def _release(context: dg.AssetExecutionContext, step: Step, force: bool) -> Iter
     metadata = {"release": newest.number, "message": newest.message}
     yield materialized(context, specs.release(step.settings), str(newest.number), metadata)
     changed = {owner for owner, _ in before.failing_owners() ^ after.failing_owners()}
-    for owner in sorted({*owners, *(key.owner for key in named), *changed}):
+    # A release that runs alone has judged whatever was waiting, of any source.
+    judged = owners or [o for o in specs.owners(step.settings) if STAGED.of_owner(step.lake, o)]
+    for owner in sorted({*judged, *(key.owner for key in named), *changed}):
         yield from checked(context, after.of_expectations(owner))
 
 

@@ -4,7 +4,7 @@ A source's fault fails its checks, and not its step: Dagster would then run noth
 one bad source would keep the good ones out. The last of the run's steps fails in its place.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import dagster as dg
 
@@ -92,6 +92,11 @@ def _request(step: Step, owner: str) -> Request:
     return resolve(owner, step.lake, step.settings, Supplied())
 
 
+def _in_order(owners: Iterable[str], needed: Collection[str]) -> list[str]:
+    """The `needed` come last, since the next step may start as soon as they are reported."""
+    return [*sorted({*owners} - {*needed}), *needed]
+
+
 def _fetched(
     context: dg.AssetExecutionContext,
     step: Step,
@@ -101,7 +106,7 @@ def _fetched(
     """A source that fails is not materialised, unless later steps of the run have `needed` it."""
     listings = fetch(step, requests, scheduled="dagster/schedule_name" in context.run.tags)
     fetched, standing = {key.owner for key in listings}, Standing(step)
-    for owner in sorted({request.owner for request in requests} | {*needed}):
+    for owner in _in_order((request.owner for request in requests), needed):
         if owner in fetched or owner in needed:
             sources = [
                 s for key, one in listings.items() if key.owner == owner for s in one.sources
@@ -123,7 +128,7 @@ def _staged_keys(
     for key in keys:
         staging.stage(step, key)
     standing = Standing(step)
-    for owner in sorted({key.owner for key in keys} | {*needed}):
+    for owner in _in_order((key.owner for key in keys), needed):
         records = (staging.STAGED.load(step.lake, key) for key in keys if key.owner == owner)
         staged = [one for one in records if one]
         files = [one.rows(step.lake)[FILES] for one in staged]

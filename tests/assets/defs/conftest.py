@@ -45,16 +45,18 @@ class Graph:
         keys = graph.materializable_asset_keys
         return {k.to_user_string() for k in keys if resolver.get_status(k) == StaleStatus(status)}
 
-    def red(self):
-        """The words of each failed check, by asset and check."""
+    def checks(self, status):
+        """The last result of each check that has a status, by asset and check."""
         keys = list(self.definitions().resolve_asset_graph().asset_check_keys)
         latest = self.dagster.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-        assert not [key for key, one in latest.items() if one.status.value == "PLANNED"]
         return {
-            (key.asset_key.to_user_string(), key.name): one.evaluation.description
+            (key.asset_key.to_user_string(), key.name): one
             for key, one in latest.items()
-            if one.status.value == "FAILED"
+            if one.status.value == status
         }
+
+    def red(self):
+        return {name: one.evaluation.description for name, one in self.checks("FAILED").items()}
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_materialize_all_publishes_the_enabled_sources_and_leaves_nothing_unsync
     counts = {"kernels/gemm": 24, "serving/results": 2, "kernels/moe": 0, "serving/claims": 0}
     assert {name: graph.metadata(name)["dagster/row_count"] for name in counts} == counts
     assert (graph.with_status("STALE"), graph.with_status("MISSING")) == (set(), set())
-    assert graph.red() == {}
+    assert graph.red() == graph.checks("PLANNED") == {}
 
     assert graph.materialize().success
     assert one(lake, "select release from lineage.lake") == 1
@@ -79,6 +79,7 @@ def test_a_changed_source_makes_stale_one_step_after_another(lake, tmp_path, gra
 
     assert graph.materialize("release").success
     assert one(lake, "select min(latency_ms) from kernels.gemm") == 0.0094764
+    assert ("staged/kernels", "no_sudden_loss") in graph.checks("SUCCEEDED")
     assert graph.materialize("kernels/gemm").success
     assert graph.metadata("kernels/gemm")["release"] == 2
     assert "kernels/gemm" not in graph.with_status("STALE")
