@@ -153,11 +153,11 @@ def run_cli(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
-def wait_for(condition, seconds, what):
+def wait_for(condition, seconds, what, every_s=0.2):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.2)
+        time.sleep(every_s)
     return found
 
 

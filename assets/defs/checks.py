@@ -29,26 +29,23 @@ _MOST_QUOTED = 5
 _NO_QUARANTINE = "pandera and the readers quarantined no row of its current files."
 
 
+def _spec(key: dg.AssetKey, name: str, expected: str) -> dg.AssetCheckSpec:
+    return dg.AssetCheckSpec(name, asset=key, description=f"Expected: {expected}")
+
+
 def of_source(owner: str) -> list[dg.AssetCheckSpec]:
-    words = "Its last fetch succeeded."
-    return [dg.AssetCheckSpec(FETCHED, asset=specs.source_key(owner), description=words)]
+    return [_spec(specs.source_key(owner), FETCHED, "Its last fetch succeeded.")]
 
 
 def of_staged(owner: str) -> list[dg.AssetCheckSpec]:
     described = {FILES_READABLE: "None of its files was refused.", ROWS_VALID: _NO_QUARANTINE}
     described |= {expectation.name: expectation.description for expectation in EXPECTATIONS}
-    return [
-        dg.AssetCheckSpec(name, asset=specs.staged_key(owner), description=words)
-        for name, words in described.items()
-    ]
+    return [_spec(specs.staged_key(owner), name, words) for name, words in described.items()]
 
 
 def of_table(key: dg.AssetKey) -> list[dg.AssetCheckSpec]:
     words = "Great Expectations has no objection to a source of this table."
-    return [
-        dg.AssetCheckSpec(ROWS_VALID, asset=key, description=_NO_QUARANTINE),
-        dg.AssetCheckSpec(EXPECTATIONS_MET, asset=key, description=words),
-    ]
+    return [_spec(key, ROWS_VALID, _NO_QUARANTINE), _spec(key, EXPECTATIONS_MET, words)]
 
 
 class Standing:

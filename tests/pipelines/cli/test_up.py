@@ -1,30 +1,17 @@
-"""`perflake up`, with the real web server and daemon."""
+"""Starting and stopping `perflake up`, and what it runs by itself."""
 
-import os
 import signal
 import socket
-import subprocess
 from itertools import chain
 
-import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from support import CLI, configure, free_port, gemm_csv, rows, wait_for, write
+from perflake.warehouse.storage import locks
+from support import configure, free_port, gemm_csv, one, rows, wait_for, write
 
-RUNS = "{ runsOrError { ... on Runs { results { status tags { key value } } } } }"
 FRESHNESS = '{ assetNodeOrError(assetKey: {path: ["sources", "team"]}) { ... on AssetNode { freshnessStatusInfo { freshnessStatus } } } }'
-
-
-def started_for(lake):
-    processes = psutil.process_iter(["environ", "status"], ad_value=None)
-    return [
-        process
-        for process in processes
-        if (process.info["environ"] or {}).get("PERFLAKE_LAKE") == str(lake.root)
-        and "PERFLAKE_TEST_UP" in process.info["environ"]
-    ]
 
 
 @pytest.mark.parametrize("option", ["--dagster-port", "--ui-port"])
@@ -51,59 +38,65 @@ def sweep_from_the_browser(page, dashboard):
 
 
 def test_a_tick_the_inbox_and_a_sweep_all_arrive_and_ctrl_c_leaves_nothing(
-    lake, tmp_path, cli, page
+    lake, tmp_path, cli, page, up
 ):
     """In one test, because starting Dagster takes half a minute."""
-    configure(
-        lake, f"[sources.team]\nkind = 'folder'\npath = '{tmp_path}/in'\nschedule = '* * * * *'"
-    )
+    team = f"kind = 'folder'\npath = '{tmp_path}/in'\nschedule = '* * * * *'\nenabled = false"
+    configure(lake, f"[sources.team]\n{team}")
     write(tmp_path / "in/a.csv", gemm_csv(device="H100"))
     assert cli("ingest", write(tmp_path / "by-hand.csv", gemm_csv(device="H20"))).status == 0
-    address = f"http://127.0.0.1:{free_port()}"
-
-    def ask(query):
-        return httpx.post(f"{address}/graphql", json={"query": query}, timeout=120).json()["data"]
+    server = up()
 
     def launchers():
-        runs = [run for run in ask(RUNS)["runsOrError"]["results"] if run["status"] == "SUCCESS"]
-        tags = ({tag["key"]: tag["value"] for tag in run["tags"]} for run in runs)
+        tags = (run["tags"] for run in server.runs() if run["status"] == "SUCCESS")
         return {
             t.get("dagster/schedule_name") or t.get("dagster/sensor_name") or "cli" for t in tags
         }
 
-    command = [
-        *CLI,
-        "up",
-        "--dagster-port",
-        address.rpartition(":")[2],
-        "--ui-port",
-        str(free_port()),
-    ]
-    marked = os.environ | {"PERFLAKE_TEST_UP": "1"}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, start_new_session=True, env=marked
-    ) as up:
-        try:
-            assert address in up.stdout.readline()
-            write(lake.inbox / "dropped.csv", gemm_csv())
-            sweep_from_the_browser(page, up.stdout.readline().split()[-1])
-            wait_for(
-                lambda: launchers() == {"cli", "ingest_team", "inbox"}, 300, "a tick and the sensor"
-            )
-            assert rows(
-                lake,
-                "select source, hardware from kernels.datasets where hardware in ('h100_sxm', 'h200_sxm') order by 1",
-            ) == [
-                ("inbox/dropped.csv", "h200_sxm"),
-                ("team", "h100_sxm"),
-            ]
-            wait_for(lambda: "HEALTHY" in str(ask(FRESHNESS)), 120, "the freshness check")
-            listening = [c for p in started_for(lake) for c in listeners(p)]
-            assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-        finally:
-            os.killpg(up.pid, signal.SIGINT)
-        assert up.wait(60) == 0
-    assert started_for(lake) == []
+    write(lake.inbox / "dropped.csv", gemm_csv())
+    sweep_from_the_browser(page, server.dashboard)
+    server.switch_on("ingest_team")
+    wait_for(lambda: launchers() == {"cli", "ingest_team", "inbox"}, 300, "a tick", every_s=2)
+    arrived = "select source, hardware from kernels.datasets where hardware like 'h%00_sxm'"
+    assert sorted(rows(lake, arrived)) == [("inbox/dropped.csv", "h200_sxm"), ("team", "h100_sxm")]
+    wait_for(lambda: "HEALTHY" in str(server.ask(FRESHNESS)), 120, "freshness", every_s=2)
+    listening = [connection for p in server.processes() for connection in listeners(p)]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    assert (server.stop(), server.processes()) == (0, [])
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill -9"])
+def test_after_a_restart_dead_runs_are_marked_and_their_work_is_taken_up(lake, tmp_path, up, how):
+    configure(lake, f"[runners.local]\nworkdir = '{tmp_path}/work'\n[sources.inbox]\nsettle_s = 0")
+    lines = (f"bf16,{m},64,64\n" for m in range(1, 61))
+    shapes = write(tmp_path / "shapes.csv", "gemm_dtype,m,n,k\n" + "".join(lines))
+    sweep = {"ops": {"measure": {"config": {"plan": "file", "shapes_file": str(shapes)}}}}
+
+    with locks.hold(lake, "write"):  # so that the inbox's run cannot end
+        first = up()
+        write(lake.inbox / "dropped.csv", gemm_csv())
+        wait_for(lambda: [*lake.staging.glob("inbox/*.staged.json")], 300, "the inbox's run")
+        first.launch("sweep", sweep)
+        wait_for(lambda: [*lake.sweeps.glob("*/results.jsonl")], 300, "the sweep's first result")
+        [worker] = (process for process in first.processes() if "worker" in process.cmdline())
+        worker.suspend()  # so that the sweep cannot end either
+        died = {run["id"] for run in first.runs()}
+        first.stop(how)
+        wait_for(lambda: not first.processes(), 60, "its processes to end")
+    assert len(died) == 2
+
+    second = up()
+    assert {run["status"] for run in second.runs() if run["id"] in died} == {"FAILURE"}
+
+    def taken_up():
+        ended = (run for run in second.runs() if run["status"] == "SUCCESS")
+        return {run["tags"].get("perflake/takes_up") for run in ended} >= died
+
+    wait_for(taken_up, 600, "both runs to be taken up", every_s=2)
+    assert rows(lake, "select status, measured from sweeps.status") == [("complete", 60)]
+    assert one(lake, "select count(*) from journal.sweeps where status = 'partial'") == 1
+    counts = "select framework, count(*) from kernels.gemm group by 1 order by 1"
+    assert rows(lake, counts) == [("torch", 60), ("vllm", 24)]
 
 
 def listeners(process):
