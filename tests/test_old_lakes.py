@@ -4,6 +4,7 @@ import json
 import tarfile
 
 from perflake.warehouse.releases.verify import verify
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
 from support import ROOT, gemm_csv, ingest, one, rows, scaled, write
 
@@ -51,10 +52,11 @@ def test_every_release_answers_as_it_did_before_and_after_a_new_one(tmp_path):
 
     def assert_unchanged():
         for number, relations in answers.items():
+            snapshot = Snapshot.open(lake.root, int(number))
             for name, answer in relations.items():
-                columns = ", ".join(f'"{column}"::varchar' for column in answer["columns"])
-                found = rows(lake, f"select {columns} from {name} order by all", int(number))
-                assert [list(row) for row in found] == answer["rows"], (number, name)
+                columns = (f'"{column}"::varchar as "{column}"' for column in answer["columns"])
+                found = snapshot.frame(f"select {', '.join(columns)} from {name} order by all")
+                assert [list(row) for row in found.rows()] == answer["rows"], (number, name)
         assert not verify(lake).problems
 
     assert len(answers) == 7
