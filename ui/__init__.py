@@ -1,4 +1,4 @@
-"""The place of the dashboard, which may import only the warehouse. It has no pages yet."""
+"""The dashboard. It imports only the warehouse, and reads the lake through a Snapshot."""
 
 PAGES = (
     "Overview",

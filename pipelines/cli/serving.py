@@ -15,9 +15,20 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _SHOWN = (
-    *("rank", "hardware", "gpu_count", "framework", "precision", "concurrency", "ttft_ms"),
-    *("user_speed", "output_throughput_per_gpu", "throughput_from"),
-    *("usd_per_million_output_tokens", "gpus_needed", "usd_per_hour", "run_id"),
+    "rank",
+    "hardware",
+    "gpu_count",
+    "framework",
+    "precision",
+    "concurrency",
+    "ttft_ms",
+    "user_speed",
+    "output_throughput_per_gpu",
+    "throughput_from",
+    "usd_per_million_output_tokens",
+    "gpus_needed",
+    "usd_per_hour",
+    "run_id",
 )
 
 

@@ -32,12 +32,18 @@ _MOST_CPU_FLOPS = 2e10
 _PACE = {"cuda": (4e14, 2e12, 0.1), "cpu": (1e11, 1e10, 0.1)}
 _START_UP_S = 15
 
+_REMEASURE = {
+    "suspects": [remeasure.suspects],
+    "gaps": [remeasure.gaps],
+    "doubts": [remeasure.suspects, remeasure.gaps],
+}
+
 
 @dataclass(frozen=True)
 class Plan:
     shapes: list[Shape]
     causes: list[list[dict[str, Any]]]
-    """For each shape, the findings that it speaks to."""
+    """For each shape, the findings that it can confirm or refute."""
 
     @classmethod
     def of(cls, wanted: Iterable[tuple[Shape, dict[str, Any] | None]]) -> "Plan":
@@ -60,17 +66,16 @@ class Plan:
 def make(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
     """`tried` are the ids of findings to leave out."""
     op = OPS[spec.op]
-    if spec.plan in ("suspects", "gaps", "doubts"):
+    if spec.plan in _REMEASURE:
         written = spec.of or settings.runners[spec.runner].hardware
         pieces = _matching(snapshot, op, written).filter(pl.col("source") != "sweeps")
-        finders = {"suspects": [remeasure.suspects], "gaps": [remeasure.gaps]}.get(
-            spec.plan, [remeasure.suspects, remeasure.gaps]
+        found = (one for find in _REMEASURE[spec.plan] for one in find(snapshot, op, pieces))
+        return Plan.of(
+            (one.shape, one.cause) for one in found if one.cause["cause_id"] not in tried
         )
-        found = (doubt for find in finders for doubt in find(snapshot, op, pieces))
-        return Plan.of((d.shape, d.cause) for d in found if d.cause["cause_id"] not in tried)
 
     if spec.plan == "model":
-        return Plan.of((shape, None) for shape in _of_model(snapshot, op, spec))
+        return Plan.of((shape, None) for shape in _of_model(snapshot, settings, op, spec))
     if spec.plan == "file":
         rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
     elif spec.plan == "dataset" or (spec.plan == "sparse" and spec.of):
@@ -86,13 +91,14 @@ def make(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[s
     )
 
 
-def _of_model(snapshot: Snapshot, op: Op, spec: Spec) -> Iterator[Shape]:
+def _of_model(snapshot: Snapshot, settings: Settings, op: Op, spec: Spec) -> Iterator[Shape]:
     """Exactly the calls of this op that `explain` prices."""
     if not spec.model:
         raise UsageError("The model plan needs --model, with a name or a config.json.")
     model = architecture.find(snapshot, spec.model)
     tokens = (spec.input_tokens, spec.output_tokens)
-    for call in Deployment(model, spec.tp, spec.concurrency, *tokens, spec.precision).calls():
+    precision = settings.catalog.canonical("dtype", spec.precision) or ""
+    for call in Deployment(model, spec.tp, spec.concurrency, *tokens, precision).calls():
         if call.op == op.name:
             dtypes = dict(zip(op.dtype_columns, call.dtypes[0], strict=True))
             yield op.shape_of(dict(call.shape) | dtypes)

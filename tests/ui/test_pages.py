@@ -123,6 +123,12 @@ def test_a_source_s_text_is_never_markup(visit, lake, tmp_path):
         assert "**a**" not in json.dumps(markup) and "img" not in json.dumps(markup)
 
 
+def test_the_sql_page_hides_no_column(visit, reference):
+    app = visit(reference, "sql", q="select 1 as a, 'x' as b, 1.5::double as c")
+    shown = json.loads(app.dataframe[-1].proto.columns)
+    assert [name for name in "abc" if not shown[name].get("hidden")] == ["a", "b", "c"]
+
+
 def test_a_download_keeps_a_formula_as_text():
     saved = tables.as_csv(pl.DataFrame({"=a": [HOSTILE], "Ratio": [-1.5]})).decode("utf-8-sig")
     assert list(csv.reader(io.StringIO(saved))) == [["'=a", "Ratio"], [f"'{HOSTILE}", "-1.5"]]

@@ -15,14 +15,23 @@ INK, MUTED, ALARM = "#1B2733", "#7A8794", "#CC3311"
 
 # From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
 _DEVICES = {
-    **{"h100_sxm": "#0072B2", "h200_sxm": "#44AA99", "b200_sxm": "#E69F00", "b300_sxm": "#882255"},
-    **{"gb200": "#332288", "gb300": "#CC6677", "a100_sxm": "#999933", "l40s": "#88CCEE"},
-    **{"h20": "#117733", "rtx_5090": "#AA4499", "mi355x": "#D55E00", "mi300x": "#DDCC77"},
+    "h100_sxm": "#0072B2",
+    "h200_sxm": "#44AA99",
+    "b200_sxm": "#E69F00",
+    "b300_sxm": "#882255",
+    "gb200": "#332288",
+    "gb300": "#CC6677",
+    "a100_sxm": "#999933",
+    "l40s": "#88CCEE",
+    "h20": "#117733",
+    "rtx_5090": "#AA4499",
+    "mi355x": "#D55E00",
+    "mi300x": "#DDCC77",
 }
 _OTHER_DEVICES = ("#555555", "#225555", "#666633", "#663333", "#222255", "#999999")
 _LINES = ("#004488", "#DDAA33", "#BB5566", "#000000", "#6699CC", "#997700", "#EE99AA", "#888888")
 _PICKED = "picked"
-_LEGEND_LETTERS = 72  # that fit across half of a page
+_LEGEND_LETTERS = 72  # This many letters fit across half of a page.
 
 _TICKS = [base * 10.0**power for power in range(-6, 13) for base in (1, 2, 5)]
 
@@ -94,7 +103,7 @@ def with_flags_as_text(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def traceable(points: alt.Chart) -> alt.Chart:
-    """Its rows have `file_id` and `source_row`."""
+    """Let a click on a point pick its `file_id` and `source_row`."""
     picked = alt.selection_point(_PICKED, fields=["file_id", "source_row"], toggle=False)
     chart: alt.Chart = points.add_params(picked)
     return chart

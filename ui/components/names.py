@@ -43,21 +43,23 @@ _COLUMNS = {
     "num_key_value_heads": "KV heads",
     "message_size": "Message (elements)",
 }
-_WORDS = {
-    **{word: word.upper() for word in ("gemm", "mla", "kv", "tp", "ep", "dsa", "gdn", "mlp", "id")},
-    **{word: word.upper() for word in ("nccl", "ttft", "tpot", "gpu", "bmm", "mhc", "mlx", "tgi")},
-    **{
-        "moe": "MoE",
-        "gpus": "GPUs",
-        "num": "number of",
-        "attn": "attention",
-        "ms": "(ms)",
-        "pct": "(%)",
-    },
+_ACRONYMS = "bmm dsa ep gdn gemm gpu id kv mhc mla mlp mlx nccl tgi tp tpot ttft"
+_WORDS = {word: word.upper() for word in _ACRONYMS.split()} | {
+    "moe": "MoE",
+    "gpus": "GPUs",
+    "num": "number of",
+    "attn": "attention",
+    "ms": "(ms)",
+    "pct": "(%)",
 }
 _FRAMEWORKS = {
-    **{"vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM", "torch": "PyTorch"},
-    **{"llama_cpp": "llama.cpp", "oneccl": "oneCCL", "lmdeploy": "LMDeploy"},
+    "vllm": "vLLM",
+    "sglang": "SGLang",
+    "trtllm": "TensorRT-LLM",
+    "torch": "PyTorch",
+    "llama_cpp": "llama.cpp",
+    "oneccl": "oneCCL",
+    "lmdeploy": "LMDeploy",
 }
 
 

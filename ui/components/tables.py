@@ -55,7 +55,7 @@ def show(
         },
         on_select="rerun" if has_source or selectable else "ignore",
         selection_mode="single-row",
-        # By content, so that a selection never passes to another row when the rows change.
+        # The key follows the rows, so that a selection never passes to another row.
         key=f"table_{name}_{ids.digest(rows.hash_rows().to_list() if rows.width else [])}",
     )
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -85,7 +85,7 @@ def show(
 def as_csv(shown: pl.DataFrame) -> bytes:
     file = io.StringIO()
     write_csv(file, shown.columns, shown.iter_rows())
-    return file.getvalue().encode("utf-8-sig")  # the mark is for Excel
+    return file.getvalue().encode("utf-8-sig")  # Excel needs the byte-order mark.
 
 
 def named(column: pl.Series) -> pl.Series:
@@ -122,7 +122,7 @@ def _format(column: pl.Series, widest: int) -> Any:
     if not column.dtype.is_numeric():
         return st.column_config.Column(width=width)
     decimals = 0
-    if column.dtype.is_float():  # three digits of its smallest value
+    if column.dtype.is_float():  # Its smallest value gets three significant digits.
         smallest = min(column.filter(column.is_finite() & (column != 0)).abs(), default=1)
         most = 2 if column.name.endswith("(%)") else 3 if (column < 0).any() else 5
         decimals = min(most, max(0, 2 - math.floor(math.log10(smallest))))
@@ -130,4 +130,7 @@ def _format(column: pl.Series, widest: int) -> Any:
 
 
 def _exact(column: pl.Series) -> Any:
-    return st.column_config.NumberColumn(format="plain") if column.dtype.is_float() else None
+    """Every column needs a configuration, because Streamlit hides one for which it gets None."""
+    if column.dtype.is_float():
+        return st.column_config.NumberColumn(format="plain")
+    return st.column_config.Column()

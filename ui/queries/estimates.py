@@ -10,11 +10,11 @@ from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.recipes import Recipe
 
 _POINTS = 160
-_BEYOND = 4  # times the largest size that was measured
+_BEYOND = 4  # The curve runs on to this many times the largest size that was measured.
 
 
 def usual_shape(recipe: Recipe, timings: pl.DataFrame) -> dict[str, Any]:
-    """In the middle of the table, and between two timings along the axis."""
+    """A shape in the middle of the table that lies between two timings along the axis."""
     axis, shape = recipe.op.axis or "", {}
     for name in sorted(recipe.sizes, key=lambda name: name == axis):
         held = timings[name].unique().sort()

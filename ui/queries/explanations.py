@@ -9,7 +9,6 @@ from perflake.warehouse.models.serving.breakdown import Breakdown
 from perflake.warehouse.snapshot import Snapshot
 
 _MOST_STEPS = 6
-_MOST_DRAWN = 3000
 _KINDS = {
     "attention$": "Attention",
     "projection": "Projections",
@@ -21,7 +20,7 @@ _KINDS = {
 
 
 def models(snapshot: Snapshot) -> list[str]:
-    """Those whose architecture is covered."""
+    """The models whose architecture `explain` covers."""
     kinds = [*architecture.DENSE, *architecture.MOE]
     query = """
         select distinct model from upstream.model_configs
@@ -36,7 +35,7 @@ def by_kind(sides: Sequence[Breakdown], phase: str) -> pl.DataFrame:
         pl.when(pl.col("op").str.contains(word)).then(pl.lit(kind)) for word, kind in _KINDS.items()
     )
     return pl.DataFrame(
-        {"side": side, **{key: row[key] for key in ("op", "time_ms", "basis")}}
+        {"side": side, "op": row["op"], "time_ms": row["time_ms"], "basis": row["basis"]}
         for side, one in enumerate(sides)
         for row in one.ops
         if row["phase"] == phase
@@ -57,10 +56,6 @@ def waterfall(changes: pl.DataFrame, base: str, to: str) -> pl.DataFrame:
     return pl.DataFrame(bars, ["op", "start", "end", "change_ms", "effect"], orient="row")
 
 
-def predictions(snapshot: Snapshot) -> pl.DataFrame:
-    return snapshot.frame(f"from estimates.serving order by run_id limit {_MOST_DRAWN}")
-
-
 def errors(snapshot: Snapshot) -> pl.DataFrame:
     return snapshot.frame("""
         select is_moe, count(*) as runs,
@@ -69,7 +64,3 @@ def errors(snapshot: Snapshot) -> pl.DataFrame:
         group by is_moe
         order by is_moe
     """)
-
-
-def errors_by_set_up(snapshot: Snapshot) -> pl.DataFrame:
-    return snapshot.frame("from estimates.serving_errors order by is_moe, model_family, runs desc")

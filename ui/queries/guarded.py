@@ -1,7 +1,8 @@
 """A visitor's SQL: it reads the lake and nothing else, within limits.
 
 It runs in a process of its own, because DuckDB's limits do not cover every function's memory or
-time, and only a process can be stopped for certain.
+time, and only a process can be stopped for certain. DuckDB's settings confine that process to the
+lake's folders. They still let a query write there or change the logging, so it is checked first.
 """
 
 import json
@@ -29,7 +30,14 @@ if TYPE_CHECKING:
     from perflake.warehouse.snapshot import Snapshot
 
 _ONLY_READS = "Only one query that reads is allowed here. It cannot write, load or set anything."
-_FIRST_WORDS = (
+# The table functions that only read. The others write logs, change settings or run SQL from text.
+_READING_FUNCTIONS = re.compile(
+    r"range|generate_series|unnest|repeat|json_each|json_tree|histogram\w*|best|best_at"
+    r"|duckdb_(tables|views|columns|schemas|functions|keywords|types)"
+)
+# A statement that the parser calls a SELECT can still hold one of these, in a CTE.
+_WRITING_WORDS = {"copy", "insert", "update", "delete", "merge"}
+_QUERY_STARTS = {
     "select",
     "from",
     "with",
@@ -37,17 +45,10 @@ _FIRST_WORDS = (
     "unpivot",
     "describe",
     "summarize",
-    "show",
     "values",
     "(",
-)
-# These can hide inside a query, as in a CTE.
-_WRITING_WORDS = {"copy", "insert", "update", "delete", "merge"}
-# Other table functions write logs, change settings or run SQL from a string.
-_HARMLESS = re.compile(
-    r"range|generate_series|unnest|repeat|json_each|json_tree|histogram\w*|best|best_at"
-    r"|duckdb_(tables|views|columns|schemas|functions|keywords|types)"
-)
+}
+_WORD = re.compile(rb'"?(\w+|.)', re.DOTALL)
 _PLAIN_TYPES = re.compile(r"BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|VARCHAR|DATE")
 _POLL_S = 0.05
 
@@ -101,31 +102,33 @@ def _watched(
 
 
 def _require_reading(connection: duckdb.DuckDBPyConnection, query: str) -> None:
-    statements, encoded = duckdb.extract_statements(query), query.encode()
-    tokens = [
-        (re.match(rb'"?(\w+|.)', encoded[start : start + 80], re.DOTALL), kind)
-        for start, kind in duckdb.tokenize(query)
-        if kind != duckdb.token_type.comment
-    ]
-    words = [found[1].decode(errors="replace").lower() if found else "" for found, _ in tokens]
-    keywords = {
-        word
-        for word, (_, kind) in zip(words, tokens, strict=True)
-        if kind == duckdb.token_type.keyword
-    }
-    functions = (
-        "select distinct function_name from duckdb_functions() where function_type like 'table%'"
-    )
-    refused = {
-        name for (name,) in connection.sql(functions).fetchall() if not _HARMLESS.fullmatch(name)
-    }
-    called = {word for word, following in pairwise(words) if following == "("}
-    if len(statements) != 1 or words[0] not in _FIRST_WORDS or keywords & _WRITING_WORDS:
+    """DuckDB's parser gives the kind of statement, and its tokenizer what the statement calls.
+
+    The syntax tree would be more direct, but json_serialize_sql cannot give it for a PIVOT that
+    finds its own columns. The parser calls any statement with such a PIVOT in it a MULTI.
+    """
+    kinds = [statement.type.name for statement in connection.extract_statements(query)]
+    tokens = _tokens(query)
+    keywords = {word for word, kind in tokens if kind == duckdb.token_type.keyword}
+    is_pivot = kinds == ["MULTI"] and tokens[0][0] in _QUERY_STARTS
+    if not (kinds == ["SELECT"] or is_pivot) or keywords & _WRITING_WORDS:
         raise PerflakeError(_ONLY_READS)
-    if called & refused:
-        raise PerflakeError(
-            f"{min(called & refused)} is not allowed here: query the lake's tables."
-        )
+
+    called = {word for (word, _), (following, _) in pairwise(tokens) if following == "("}
+    table_functions = "select function_name from duckdb_functions() where function_type ^@ 'table'"
+    for (name,) in connection.sql(table_functions).fetchall():
+        if name in called and not _READING_FUNCTIONS.fullmatch(name):
+            raise PerflakeError(f"{name} is not allowed here: query the lake's tables.")
+
+
+def _tokens(query: str) -> list[tuple[str, duckdb.token_type]]:
+    """Each token's first word or sign, unquoted and in lower case, with its kind."""
+    encoded = query.encode()  # The tokenizer gives only the byte at which each token starts.
+    return [
+        (found[1].decode(errors="replace").lower(), kind)
+        for start, kind in duckdb.tokenize(query)
+        if kind != duckdb.token_type.comment and (found := _WORD.match(encoded, start))
+    ]
 
 
 def _answer(lake: str, release: int, readable: list[str], query: str, limits: Limits) -> None:

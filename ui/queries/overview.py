@@ -1,6 +1,7 @@
 """What a release holds, and how its sources are doing."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,8 +13,22 @@ from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted
 
 
-def totals(snapshot: Snapshot) -> dict[str, Any]:
-    return snapshot.frame("""
+@dataclass(frozen=True)
+class Totals:
+    timings: int
+    datasets: int
+    runs: int
+    models: int
+    devices: int
+    errors: int
+    warnings: int
+    quarantined: int
+    claims: int
+    regressions: int
+
+
+def totals(snapshot: Snapshot) -> Totals:
+    found = snapshot.frame("""
         select
             (select coalesce(sum(row_count), 0)::bigint from kernels.datasets) as timings,
             (select count(*) from kernels.datasets) as datasets,
@@ -27,7 +42,8 @@ def totals(snapshot: Snapshot) -> dict[str, Any]:
             (select count(*) from quality.quarantine) as quarantined,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from kernels.regressions) as regressions
-    """).row(0, named=True)
+    """)
+    return Totals(**found.row(0, named=True))
 
 
 def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
@@ -97,10 +113,6 @@ def sources(snapshot: Snapshot, configured: Mapping[str, Source]) -> pl.DataFram
         health=pl.Series(states, dtype=pl.String),
         is_healthy=pl.Series([state in ("Loaded", "Fresh") for state in states], dtype=pl.Boolean),
     )
-
-
-def releases(snapshot: Snapshot, most: int = MOST_ROWS) -> pl.DataFrame:
-    return snapshot.frame("from lineage.releases order by release desc limit $most", most=most)
 
 
 def lineage(snapshot: Snapshot) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from perflake.ui.queries import MOST_ROWS
-from perflake.ui.queries.kernels import Table
+from perflake.ui.queries.kernels import Shape, Table
 from perflake.warehouse.catalog.relations.tables import PIECES
 from perflake.warehouse.snapshot import Snapshot
 
@@ -11,7 +11,10 @@ _WORST_FIRST = "list_position(['error', 'warning', 'info'], severity)"
 
 
 def summary(snapshot: Snapshot) -> pl.DataFrame:
-    """By dataset, or by file for what is in no dataset, and by check."""
+    """Findings by check and dataset, or by file for those in no dataset.
+
+    quality.summary does not serve here, because it cannot tell two files of one name apart.
+    """
     return snapshot.frame(f"""
         select coalesce(f.dataset_id, file_id) as subject, any_value(op) as op,
             any_value(hardware) as hardware,
@@ -42,15 +45,14 @@ def findings(snapshot: Snapshot, subject: str, check: str, severity: str) -> pl.
     )
 
 
-def neighbours(
+def series_of(
     snapshot: Snapshot, dataset_id: str, file_id: str, source_row: int
-) -> tuple[Table, pl.DataFrame] | None:
-    """Every row of a flagged row's series, repeats too, since they may be what disagrees."""
+) -> tuple[Table, Shape] | None:
+    """The table of a flagged row, and the values that the rows of its series share."""
     table = Table(snapshot, snapshot[PIECES].filter(dataset_id=dataset_id, file_id=file_id))
-    if not table.axis or not (row := table.row({"source_row": source_row})):
+    if not table.axis or (row := table.rows({"source_row": source_row})).is_empty():
         return None
-    series = {name: row[name] for name in (*table.line_columns, *table.shape_columns)}
-    return table, table.rows(series)
+    return table, row.select(*table.line_columns, *table.shape_columns).row(0, named=True)
 
 
 def quarantine(snapshot: Snapshot) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from perflake.warehouse.analysis import serving
 from perflake.warehouse.snapshot import Snapshot
 
 
@@ -14,10 +13,6 @@ def points(snapshot: Snapshot) -> pl.DataFrame:
         from serving.points
         order by comparability_key, user_speed
     """)
-
-
-def options(snapshot: Snapshot, key: str, basis: str, limits: serving.Limits) -> pl.DataFrame:
-    return serving.best(snapshot, limits, key).filter(basis=basis)
 
 
 def apart(snapshot: Snapshot) -> pl.DataFrame:

@@ -10,11 +10,6 @@ from perflake.warehouse.snapshot import Snapshot
 _SHAPE_AS_TEXT = """replace(replace(regexp_replace(shape, '[{}"]', '', 'g'), ': ', '='), ',', '')"""
 
 
-def status(snapshot: Snapshot) -> pl.DataFrame:
-    """As of now: progress is in the journal, and no part of a release."""
-    return snapshot.frame(f"from sweeps.status order by logged_at desc limit {MOST_ROWS}")
-
-
 def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
     return snapshot.frame(
         f"""
@@ -34,7 +29,7 @@ def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
     )
 
 
-def doubts(snapshot: Snapshot) -> pl.DataFrame:
+def to_remeasure(snapshot: Snapshot) -> pl.DataFrame:
     """The datasets with suspect rows or holes, of the ops that a sweep can measure."""
     return snapshot.frame(
         """

@@ -1,1 +1,1 @@
-"""One script for each page. They lay out what warehouse/boards has worked out."""
+"""One script for each page. They lay out what ui/queries and the analyses have worked out."""

@@ -8,13 +8,14 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from perflake.ui.components import charts, filters, names, release, source, tables, text
-from perflake.ui.queries import kernels, ratios
+from perflake.ui.queries import MOST_ROWS, kernels
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.analysis.compare import Comparison, Side, compare
 from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS
 from perflake.warehouse.words import counted
 
-EACH = "each dtype"
+EACH, ALL = "each dtype", "all shapes"
 JUDGEMENT = ("verdict", "median_ratio", "ratio_low", "ratio_high", "shapes")
 
 
@@ -34,7 +35,7 @@ def pick() -> tuple[str, Side, Side]:
     base, base_dtypes = pick_side(op, "base", defaults[0], places[1])
     to, to_dtypes = pick_side(op, "to", defaults[1], places[2])
     with places[3]:
-        options = [EACH] * (base != to or len(base_dtypes) < 2) + base_dtypes
+        options = [EACH, *base_dtypes] if base != to or len(base_dtypes) < 2 else base_dtypes
         base_dtype = filters.choice("Base dtype", "base_dtype", options)
     if base_dtype == EACH or not to_dtypes:
         return op, Side(base), Side(to)
@@ -44,16 +45,12 @@ def pick() -> tuple[str, Side, Side]:
     return op, Side(base, base_dtype), Side(to, to_dtype)
 
 
-def dtype_of(found: Comparison, row: dict[str, Any]) -> str:
-    return "/".join(str(row[name]) for name in found.op.dtype_columns) or "all shapes"
-
-
 def summary(found: Comparison, base: Side, to: Side) -> str:
     def outcome(row: dict[str, Any]) -> str:
         word = {"same": "the same", "unclear": "not clearly different"}.get(
             row["verdict"], row["verdict"]
         )
-        where = "" if to.dtype else f" in {dtype_of(found, row)}"
+        where = "" if to.dtype else f" in {found.dtype_of(row) or ALL}"
         return f"{word}{where} ({row['median_ratio']:.2f}× the time)"
 
     first, second = (
@@ -63,14 +60,14 @@ def summary(found: Comparison, base: Side, to: Side) -> str:
         first, second = base.dtype or "", f"{to.dtype} on {names.target(to.target)}"
     largest = sorted(found.verdicts, key=lambda row: -row["shapes"])[:4]
     shapes = counted(sum(row["shapes"] for row in found.verdicts), "paired shape")
-    caution = " The timing methods may differ." * any(row["warning"] for row in largest)
+    caution = " The timing methods may differ." if any(row["warning"] for row in largest) else ""
     return (
         f"Against {first}, {second} is {', '.join(map(outcome, largest))}, over {shapes}.{caution}"
     )
 
 
 def show_map(found: Comparison) -> None:
-    by_dtype = {dtype_of(found, row): row for row in found.verdicts}
+    by_dtype = {found.dtype_of(row) or ALL: row for row in found.verdicts}
     sizes = [
         c
         for c in found.shape
@@ -87,7 +84,7 @@ def show_map(found: Comparison) -> None:
         across = filters.choice("Across", "across", sizes, found.op.axis, shown=names.column)
     with places[2]:
         down = filters.choice("Down", "down", [c for c in sizes if c != across], shown=names.column)
-    pairs = found.pairs.filter(
+    pairs = found.pairs.drop_nulls("ratio").filter(
         True, *(pl.col(c).eq_missing(row[c]) for c in found.op.dtype_columns)
     )
     scale = alt.Scale(
@@ -104,7 +101,7 @@ def show_map(found: Comparison) -> None:
         legend=legend,
         title="Time over the base's: blue is faster, red is slower",
     )
-    cells = ratios.ratio_map(snapshot, pairs, across, down)
+    cells = pairs.group_by(across, down).agg(pl.col("ratio").median(), shapes=pl.len())
     charts.draw(
         charts.heat_map(cells, across, down, colour, ("ratio", "shapes")),
         "ratios",
@@ -118,9 +115,13 @@ def show_worst(found: Comparison) -> None:
     st.header("Worst shapes")
     worst = pl.DataFrame(found.worst(5), schema=found.pairs.schema).sort("ratio", descending=True)
     if row := tables.show(worst, "worst_shapes", selectable=True):
-        for measured in (found.base, found.to):
-            shape = {name: row[name] for name in (*found.op.dtype_columns, *found.shape)}
-            source.show(Table(snapshot, measured.pieces).row(shape | dict(measured.dtypes)))
+        # A pair names its kernel only if both sides have one of that name.
+        shared = (*found.op.dtype_columns, *found.shape)
+        kernel = (name for name in IMPLEMENTATION_COLUMNS if row.get(name))
+        shape = {name: row[name] for name in (*shared, *kernel)}
+        for side in (found.base, found.to):
+            medians = Table(snapshot, side.pieces).medians([], shape | dict(side.dtypes))
+            source.show(medians.row(0, named=True))
     else:
         text.note("Tick a row to see the source of both timings.")
 
@@ -154,7 +155,8 @@ else:
     show_worst(comparison)
 
 st.header("Regressions found on ingestion")
-if (found := ratios.regressions(snapshot)).height:
+found = snapshot.frame(f"from kernels.regressions order by median_ratio desc limit {MOST_ROWS}")
+if found.height:
     columns = ("op", "hardware", "framework", "base_version", "framework_version", "dtype")
     tables.show(found, "regressions", (*columns, "median_ratio", "shapes", "warning"))
 else:

@@ -26,6 +26,7 @@ KINDS = {
     "Other requests": "#BBBBBB",
 }
 NOTHING = "nothing"
+MOST_DRAWN = 3000
 
 
 def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
@@ -47,8 +48,12 @@ def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
             default,
             shown=lambda t: names.target(t) if isinstance(t, Target) else NOTHING,
         )
-    sizes = {"tp": ("GPUs", 2), "concurrency": ("Users", 32)}
-    sizes |= {"input_tokens": ("Input (tokens)", 1024), "output_tokens": ("Output (tokens)", 1024)}
+    sizes = {
+        "tp": ("GPUs", 2),
+        "concurrency": ("Users", 32),
+        "input_tokens": ("Input (tokens)", 1024),
+        "output_tokens": ("Output (tokens)", 1024),
+    }
     load: dict[str, Any] = {}
     for place, (key, (label, default_size)) in zip(places[3:], sizes.items(), strict=False):
         with place:
@@ -56,9 +61,8 @@ def ask(models: list[str]) -> tuple[Deployment, list[Target]]:
     with places[7]:
         precision = filters.choice("Precision", "precision", PRECISIONS)
     model = architecture.in_lake(snapshot, name)
-    return Deployment(model, precision=precision, **load), [
-        t for t in (on, vs) if isinstance(t, Target)
-    ]
+    targets = [target for target in (on, vs) if isinstance(target, Target)]
+    return Deployment(model, precision=precision, **load), targets
 
 
 def stacked(sides: list[Breakdown], phase: str) -> Any:
@@ -183,7 +187,8 @@ except Refused as refusal:
     answer.text(f"No estimate: {refusal}")
 
 st.header("Estimated against measured")
-if (predictions := explanations.predictions(snapshot)).height:
+predictions = snapshot.frame(f"from estimates.serving order by run_id limit {MOST_DRAWN}")
+if predictions.height:
     for row in explanations.errors(snapshot).to_dicts():
         errors = (
             f"{row[name]:.0f}% for {name.upper()}"
@@ -201,6 +206,7 @@ if (predictions := explanations.predictions(snapshot)).height:
             clicked.append(charts.draw(against_measured(predictions, figure), figure, 400))
     for point in clicked:
         source.show(point)
-    tables.show(explanations.errors_by_set_up(snapshot), "errors")
+    by_set_up = "from estimates.serving_errors order by is_moe, model_family, runs desc"
+    tables.show(snapshot.frame(by_set_up), "errors")
 else:
     text.note("No run has been predicted yet. Launch the backtest job in the Dagster UI.")

@@ -7,7 +7,7 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, release, tables, text
-from perflake.ui.queries import overview
+from perflake.ui.queries import MOST_ROWS, overview
 from perflake.warehouse.analysis import diff
 
 LOOK = """
@@ -18,7 +18,8 @@ LOOK = """
 """
 
 snapshot, answer = release.current(), text.answer_box()
-if (log := overview.releases(snapshot)).is_empty():
+log = snapshot.frame(f"from lineage.releases order by release desc limit {MOST_ROWS}")
+if log.is_empty():
     text.empty(answer, "There is no release yet. Each ingest that changes something makes one.")
 
 

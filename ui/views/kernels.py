@@ -80,18 +80,15 @@ def efficiency(table: Table, axis: str, down: str, where: dict[str, Any]) -> Any
 
 
 def roofline(table: Table, axis: str, line: dict[str, Any]) -> Any:
-    rows, hardware = charts.with_flags_as_text(table.roofline(line)), table.target.hardware
-    if rows.is_empty() or not table.op.cost:
+    if not table.op.cost or (rows := table.roofline(line)).is_empty():
         return None
+    rows, hardware = charts.with_flags_as_text(rows), table.target.hardware
     known = None if table.op.cost.over_link else snapshot.catalog.devices.get(hardware)
     device = known.model_dump() if known else {}
     used = {line.get(name) for name in table.op.cost.computes_in}
     peaks = {d.peak: device.get(f"{d.peak}_tflops") for d in DTYPES if d.name in used}
-    bandwidth, low, high = (
-        device.get("bandwidth_gb_s"),
-        min(rows["intensity"]),
-        max(rows["intensity"]),
-    )
+    bandwidth = device.get("bandwidth_gb_s")
+    low, high = min(rows["intensity"]), max(rows["intensity"])
     ceilings = pl.DataFrame(
         [
             (

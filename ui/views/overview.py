@@ -46,8 +46,8 @@ if not snapshot.release.number and not ailing:
     text.empty(answer, "The lake is empty. Load the bundled sources, or name files of your own.")
 
 answer.text(
-    f"Release {snapshot.release.number} holds {counted(held['timings'], 'kernel timing')} and "
-    f"{counted(held['runs'], 'serving run')} on {counted(held['devices'], 'device')}. "
+    f"Release {snapshot.release.number} holds {counted(held.timings, 'kernel timing')} and "
+    f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. "
     + (
         f"Of {counted(sources.height, 'source')}, {ailing} need{'s' * (ailing == 1)} attention."
         if ailing
@@ -55,15 +55,15 @@ answer.text(
     )
 )
 figures = {
-    "Kernel datasets": "datasets",
-    "Models served": "models",
-    "Regressions found": "regressions",
-    "Errors flagged": "errors",
-    "Rows quarantined": "quarantined",
-    "Claims to review": "claims",
+    "Kernel datasets": held.datasets,
+    "Models served": held.models,
+    "Regressions found": held.regressions,
+    "Errors flagged": held.errors,
+    "Rows quarantined": held.quarantined,
+    "Claims to review": held.claims,
 }
-for place, (label, key) in zip(st.columns(len(figures)), figures.items(), strict=True):
-    place.metric(label, f"{held[key]:,}", border=True)
+for place, (label, count) in zip(st.columns(len(figures)), figures.items(), strict=True):
+    place.metric(label, f"{count:,}", border=True)
 
 coverage = overview.coverage(snapshot, MOST_DEVICES)
 titles = {"kernels": "Kernel timings", "serving": "Serving runs"}
@@ -88,6 +88,5 @@ if sources.height:
 
 if snapshot.release.number:
     st.header("What changed lately")
-    tables.show(
-        overview.releases(snapshot, 5), "releases", ("release", "created_at", "message", "tags")
-    )
+    lately = snapshot.frame("from lineage.releases order by release desc limit 5")
+    tables.show(lately, "releases", ("release", "created_at", "message", "tags"))

@@ -12,27 +12,21 @@ from perflake.warehouse.words import counted
 
 
 def show_among_neighbours(finding: dict[str, Any]) -> None:
+    """Every row of the series is drawn, repeats too, since they may be what disagrees."""
     place = (finding["dataset_id"], finding["file_id"], finding["source_row"])
-    if None in place or not (found := quality.neighbours(snapshot, *place)):
+    if None in place or not (found := quality.series_of(snapshot, *place)):
         return
-    table, rows = found
-    axis, rows = table.axis or "", charts.with_flags_as_text(rows)
-    rows = rows.select(
-        axis,
-        "latency_ms",
-        "flags",
-        "file_id",
-        "source_row",
-        *table.line_columns,
-        *table.shape_columns,
-    )
+    table, series = found
+    axis = table.axis or ""
+    rows = charts.with_flags_as_text(table.rows(series))
+    rows = rows.select(axis, "latency_ms", "flags", "file_id", "source_row")
     its = rows.filter(source_row=finding["source_row"])
     at = {
         "x": alt.X(**charts.log_axis(rows[axis])),
         "y": alt.Y(**charts.log_axis(rows["latency_ms"])),
     }
     colour = charts.device_colour(table.target.hardware)
-    medians = rows.group_by(axis).agg(pl.col("latency_ms").median())
+    medians = table.medians([axis], series).filter(is_error=False).select(axis, "latency_ms")
     dots = alt.Chart(rows).mark_circle(size=45, opacity=1, color=colour)
     chart = alt.layer(
         alt.Chart(medians).mark_line(color=colour, strokeWidth=1.5).encode(**at),
@@ -44,7 +38,6 @@ def show_among_neighbours(finding: dict[str, Any]) -> None:
         ),
     )
     clicked = charts.draw(chart, f"neighbours_{finding['source_row']}", 300)
-    series = its.select(*table.line_columns, *table.shape_columns).row(0, named=True)
     text.note(
         "The ringed timing among its series: "
         + ", ".join(f"{k} = {v}" for k, v in series.items() if v is not None)
@@ -107,13 +100,12 @@ if not snapshot.release.number and expectations.is_empty():
     )
 failed = expectations.filter(~pl.col("success"))
 answer.text(
-    f"Among {counted(held['timings'] + held['runs'], 'timing')} and runs, the checks found "
-    f"{counted(held['errors'], 'error')}, which analyses leave out, and "
-    f"{counted(held['warnings'], 'warning')}. "
-    f"Quarantined: {counted(held['quarantined'], 'row')}. "
-    f"Waiting for review: {counted(held['claims'], 'claim')}."
-    + " A later candidate release was rejected."
-    * bool(failed["release"].null_count())
+    f"Among {counted(held.timings + held.runs, 'timing')} and runs, the checks found "
+    f"{counted(held.errors, 'error')}, which analyses leave out, and "
+    f"{counted(held.warnings, 'warning')}. "
+    f"Quarantined: {counted(held.quarantined, 'row')}. "
+    f"Waiting for review: {counted(held.claims, 'claim')}."
+    + (" A later candidate release was rejected." if failed["release"].has_nulls() else "")
 )
 if (summary := quality.summary(snapshot)).height:
     show_findings(summary)

@@ -10,15 +10,15 @@ from streamlit.delta_generator import DeltaGenerator
 
 from perflake.ui.components import charts, filters, names, release, tables, text
 from perflake.ui.queries import serving
-from perflake.warehouse.analysis.serving import Limits, usual_basis
+from perflake.warehouse.analysis.serving import Limits, best, usual_basis
 from perflake.warehouse.catalog.relations.serving_views import BASES
 from perflake.warehouse.words import counted
 
-OPTION_COLUMNS = (
-    *("rank", "hardware", "gpu_count", "framework", "precision", "speculation", "concurrency"),
-    *("ttft_ms", "user_speed", "output_throughput_per_gpu", "usd_per_million_output_tokens"),
-    *("gpus_needed", "usd_per_hour", "throughput_from", "framework_version", "variant", "flags"),
-)
+SET_UP = ("gpu_count", "framework", "precision", "speculation", "concurrency")
+FIGURES = ("ttft_ms", "user_speed", "output_throughput_per_gpu")
+COSTS = ("usd_per_million_output_tokens", "gpus_needed", "usd_per_hour")
+NOTES = ("throughput_from", "framework_version", "variant", "flags")
+OPTION_COLUMNS = ("rank", "hardware", *SET_UP, *FIGURES, *COSTS, *NOTES)
 DERIVED = {
     "request rate": "Its throughput is derived from its request rate.",
     "latencies": "Its throughput is derived from its latencies.",
@@ -96,7 +96,7 @@ def pareto(points: pl.DataFrame, options: pl.DataFrame, limits: Limits) -> Any:
         qualifies=pl.col("run_id").is_in(options["run_id"].implode()),
         is_best=pl.col("run_id").is_in(options["run_id"].head(1).implode()),
     )
-    tips = ("device", *OPTION_COLUMNS[2:10], "variant", "throughput_from", "repeats", "flags")
+    tips = ("device", *SET_UP, *FIGURES, "variant", "throughput_from", "repeats", "flags")
     rows = rows.select(
         *tips, "qualifies", "is_best", "on_hardware_frontier", "file_id", "source_row"
     )
@@ -138,22 +138,22 @@ def verdict(points: pl.DataFrame, options: pl.DataFrame) -> str:
     if options.is_empty():
         measured = counted(points.height, "measured set-up")
         return f"None of the {measured} of {subject} meets these limits."
-    best = options.row(0, named=True)
-    cost, speed = best["usd_per_million_output_tokens"], best["user_speed"]
-    machine = f"{best['gpu_count']} × " * bool(best["gpu_count"]) + names.device(best["hardware"])
+    top = options.row(0, named=True)
+    cost, speed = top["usd_per_million_output_tokens"], top["user_speed"]
+    machine = f"{top['gpu_count']} × " * bool(top["gpu_count"]) + names.device(top["hardware"])
     stack = ", ".join(
-        filter(None, (best["framework"] and names.framework(best["framework"]), best["precision"]))
+        filter(None, (top["framework"] and names.framework(top["framework"]), top["precision"]))
     )
     facts = (
         cost and f"${cost:,.{2 if cost >= 0.1 else 3}f} per million output tokens",
-        f"{names.number(best['output_throughput_per_gpu'])} tok/s per GPU",
+        f"{names.number(top['output_throughput_per_gpu'])} tok/s per GPU",
         speed and f"{names.number(speed)} tok/s per user",
-        best["gpus_needed"] and f"{counted(best['gpus_needed'], 'GPU')} for your load",
+        top["gpus_needed"] and f"{counted(top['gpus_needed'], 'GPU')} for your load",
     )
     return (
         f"For {subject}, the {'cheapest priced' if cost else 'most productive'} measured set-up is "
         f"{machine}{f' ({stack})' * bool(stack)}: {', '.join(filter(None, facts))}. "
-        + DERIVED.get(best["throughput_from"], "")
+        + DERIVED.get(top["throughput_from"], "")
     )
 
 
@@ -163,17 +163,17 @@ def show_ranking(points: pl.DataFrame, answer: DeltaGenerator) -> None:
     chart, side = st.columns([4, 1.1], gap="medium")
     with side:
         limits = replace(limits, prices=ask_prices(points))
-    options = serving.options(snapshot, points["comparability_key"][0], points["basis"][0], limits)
+    ranked = best(snapshot, limits, points["comparability_key"][0])
+    options = ranked.filter(basis=points["basis"][0])
     answer.text(verdict(points, options))
     if (drawn := points.filter("is_drawn")).height:
         with chart:
             charts.draw_with_source(pareto(drawn, options, limits), "pareto", 430)
-            left_out = f" {points.height - drawn.height} lack a GPU count or a speed."
+            left_out = points.height - drawn.height
             text.note(
                 "Up and right is better. Lines are each device's frontier, and the ring is the "
                 "best option. Click a point for its source."
-                + left_out
-                * (points.height > drawn.height)
+                + (f" {left_out} lack a GPU count or a speed." if left_out else "")
             )
     if options.height:
         st.header("Best measured options")

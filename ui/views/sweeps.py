@@ -8,7 +8,7 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, names, release, tables, text
-from perflake.ui.queries import sweeps
+from perflake.ui.queries import MOST_ROWS, sweeps
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.words import counted
 
@@ -22,8 +22,8 @@ def launchpad(**config: str) -> str:
     return f"{dagster}/{JOB}/playground/setup?{urlencode({'config': yaml})}"
 
 
-def show_doubts(doubts: pl.DataFrame) -> None:
-    datasets = {row["dataset_id"]: row for row in doubts.to_dicts()}
+def show_remeasure(to_remeasure: pl.DataFrame) -> None:
+    datasets = {row["dataset_id"]: row for row in to_remeasure.to_dicts()}
 
     def described(dataset_id: str) -> str:
         row = datasets[dataset_id]
@@ -57,13 +57,16 @@ def show_doubts(doubts: pl.DataFrame) -> None:
             "A timing from another device settles nothing."
         )
     tables.show(
-        doubts, "doubts", ("op", "hardware", "framework", "framework_version", "suspects", "gaps")
+        to_remeasure,
+        "remeasure",
+        ("op", "hardware", "framework", "framework_version", "suspects", "gaps"),
     )
 
 
 snapshot, answer = release.current(), text.answer_box()
 configured = snapshot.settings()
-status, doubts = sweeps.status(snapshot), sweeps.doubts(snapshot)
+status = snapshot.frame(f"from sweeps.status order by logged_at desc limit {MOST_ROWS}")
+to_remeasure = sweeps.to_remeasure(snapshot)
 
 last = "No sweep has run yet."
 if status.height:
@@ -75,20 +78,20 @@ if status.height:
     )
     others = (key for key in ("skipped", "failed") if newest[key])
     last += "".join(f", {newest[key]:,} {key}" for key in others) + "."
-suspects, gaps = (int(doubts[name].sum()) for name in ("suspects", "gaps"))
+suspects, gaps = (int(to_remeasure[name].sum()) for name in ("suspects", "gaps"))
 worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
 answer.text(
     f"{last} "
     + (
-        f"Worth measuring: {worth}, in {counted(doubts.height, 'dataset')}."
-        if doubts.height
-        else "Nothing is in doubt."
+        f"Worth measuring: {worth}, in {counted(to_remeasure.height, 'dataset')}."
+        if to_remeasure.height
+        else "Nothing needs to be measured again."
     )
 )
 
-if doubts.height:
+if to_remeasure.height:
     st.header("Suspects and gaps")
-    show_doubts(doubts)
+    show_remeasure(to_remeasure)
 
 st.header("Sweeps")
 if status.height:

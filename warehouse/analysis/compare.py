@@ -11,10 +11,15 @@ import polars as pl
 from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.regions import regions
 from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.analysis.timings import (
+    FP16_IS_NOT_BF16,
+    Timings,
+    fastest,
+)
 from perflake.warehouse.analysis.verdicts import THRESHOLD, judge
-from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS, WHEN_ABSENT
+from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS
+from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.op import Op
-from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.timing import method_for
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.snapshot import Snapshot
@@ -43,7 +48,9 @@ class _Measured:
     dtypes: Mapping[str, str | None]
     """The dtype that was asked for, by column."""
 
-    def methods(self, dtype: str | None) -> str:
+    def methods(self, paired: Row) -> str:
+        """How the rows of the `paired` dtypes were timed, unless this side asked for others."""
+        dtype = next(iter((self.dtypes or paired).values()), None)
         known = {method_for(method, dtype) for method in self.pieces["timing_method"]}
         return " and ".join(sorted(method or "unknown" for method in known))
 
@@ -60,6 +67,10 @@ class Comparison:
     threshold: float
     notes: list[str] = field(default_factory=list)
 
+    def dtype_of(self, row: Row) -> str | None:
+        """A row's dtypes as `Side` takes them, or None for an op that has no dtype."""
+        return "/".join(str(row[column]) for column in self.op.dtype_columns) or None
+
     def _by_dtype(self) -> Iterator[tuple[Row, pl.DataFrame]]:
         columns = list(self.op.dtype_columns)
         groups = self.pairs.partition_by(columns) if columns else [self.pairs]
@@ -69,25 +80,19 @@ class Comparison:
     @cached_property
     def verdicts(self) -> list[Row]:
         """A row for each dtype that has pairs."""
-        found = []
-        for dtypes, rows in self._by_dtype():
-            if rows["ratio"].count():
-                first = next(iter(dtypes.values()), None)
-                methods = [
-                    side.methods(next(iter(side.dtypes.values()), first))
-                    for side in (self.base, self.to)
-                ]
-                found.append(
-                    dtypes
-                    | asdict(judge(rows["ratio"].drop_nulls().to_numpy(), self.threshold))
-                    | {
-                        "only_base": rows["to_ms"].null_count(),
-                        "only_to": rows["base_ms"].null_count(),
-                    }
-                    | {"base": str(self.base.side), "to": str(self.to.side)}
-                    | {"warning": _method_warning(*methods)}
-                )
-        return found
+        return [
+            {
+                **dtypes,
+                **asdict(judge(rows["ratio"].drop_nulls().to_numpy(), self.threshold)),
+                "only_base": rows["to_ms"].null_count(),
+                "only_to": rows["base_ms"].null_count(),
+                "base": str(self.base.side),
+                "to": str(self.to.side),
+                "warning": _method_warning(self.base.methods(dtypes), self.to.methods(dtypes)),
+            }
+            for dtypes, rows in self._by_dtype()
+            if rows["ratio"].count()
+        ]
 
     def regions(self) -> list[Row]:
         return [
@@ -108,7 +113,7 @@ class Comparison:
 
     def warnings(self) -> list[str]:
         def named(row: Row) -> str:
-            return "/".join(str(row[column]) for column in self.op.dtype_columns) or self.op.name
+            return self.dtype_of(row) or self.op.name
 
         found = [f"{named(row)}: {row['warning']}" for row in self.verdicts if row["warning"]]
         for dtypes, rows in self._by_dtype():
@@ -129,7 +134,7 @@ class Comparison:
 
 
 def _method_warning(base: str, to: str) -> str | None:
-    """Most tables do not record their method, and most of those were timed with a graph."""
+    """An unknown method passes for a CUDA graph, since most such tables were timed with one."""
     if (base == to and " and " not in base) or {base, to} == {"unknown", "cuda_graph"}:
         return None
     differ = "may differ" if "unknown" in (base, to) else "differ"
@@ -140,22 +145,21 @@ def compare(
     snapshot: Snapshot, op_name: str, base: Side, to: Side, threshold: float = THRESHOLD
 ) -> Comparison:
     pieces = [targets.pieces_of(snapshot, op_name, side.target) for side in (base, to)]
-    scans = [targets.without_errors(snapshot.kernel_rows(p), snapshot, p) for p in pieces]
+    tables = [Timings.of(snapshot, its).stored for its in pieces]
     # Until a release unifies them, two parts may disagree on the columns that are not declared.
-    blank = pl.concat((scan.clear() for scan in scans), how="diagonal_relaxed")
-    scans = [pl.concat([blank, scan], how="diagonal_relaxed") for scan in scans]
-    schema = blank.collect_schema()
-    op = op_of(op_name, schema.names())
-    key = op.key_of(schema)
+    blank = pl.concat((table.clear() for table in tables), how="diagonal_relaxed")
+    timings = [Timings(op_name, pl.concat([blank, t], how="diagonal_relaxed")) for t in tables]
+    op, key = timings[0].op, timings[0].key
     kernel = [name for name in key if name in IMPLEMENTATION_COLUMNS]
     shape = [name for name in key if name not in (*kernel, *op.dtype_columns)]
 
     first, second = (
-        _measure(snapshot, op, side, its_pieces, scan, key)
-        for side, its_pieces, scan in zip((base, to), pieces, scans, strict=True)
+        _measure(snapshot.catalog, *of_side)
+        for of_side in zip((base, to), pieces, timings, strict=True)
     )
-    # One name on each side is one operation, if both are the op's own: upstream has renamed some.
-    names = [{*side.medians["op_name"]} for side in (first, second)]
+    # Upstream has renamed some operations. Two sides that have one name each are paired
+    # regardless of it, provided that one of the names is the op's own.
+    names = [{*side.medians["op_name"].unique()} for side in (first, second)]
     if len(names[0]) == len(names[1]) == 1 and (
         names[0] == names[1] or op.name in names[0] | names[1]
     ):
@@ -168,30 +172,25 @@ def compare(
     return Comparison(op, first, second, shape, pairs, threshold, notes)
 
 
-def _measure(
-    snapshot: Snapshot, op: Op, side: Side, pieces: pl.DataFrame, rows: pl.LazyFrame, key: list[str]
-) -> _Measured:
-    dtypes: dict[str, str | None] = {}
-    if side.dtype:
-        words = side.dtype.split("/")
-        if len(words) not in (1, len(op.dtype_columns)) or not op.dtype_columns:
-            raise UsageError(
-                f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
-            )
-        names = (snapshot.catalog.canonical("dtype", word) for word in cycle(words))
-        dtypes = dict(zip(op.dtype_columns, names, strict=False))
-    medians = (
-        rows.filter(pl.col("latency_ms") > 0, **dtypes)
-        .with_columns(
-            pl.col(name).fill_null(value) for name, value in WHEN_ABSENT.items() if name in key
+def _measure(catalog: Catalog, side: Side, pieces: pl.DataFrame, timings: Timings) -> _Measured:
+    # On tables of this size, the streaming engine takes a third longer.
+    op, medians = timings.op, timings.medians().collect(engine="in-memory")
+    if not side.dtype:
+        return _Measured(side, pieces, medians, {})
+    words = side.dtype.split("/")
+    if len(words) not in (1, len(op.dtype_columns)) or not op.dtype_columns:
+        raise UsageError(
+            f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
         )
-        .group_by(key)
-        .agg(pl.col("latency_ms").median())
-        .collect()
-    )
-    if side.dtype and medians.is_empty():
-        raise PerflakeError(f"{side.target} has no {op.name} rows in {side.dtype}.")
-    return _Measured(side, pieces, medians, dtypes)
+    names = (catalog.canonical("dtype", word) for word in cycle(words))
+    dtypes = dict(zip(op.dtype_columns, names, strict=False))
+    if (chosen := medians.filter(**dtypes)).is_empty():
+        held = sorted("/".join(map(str, row)) for row in medians.select(*dtypes).unique().rows())
+        missing = f"{side.target} has no {op.name} rows in {side.dtype}."
+        if any(name == "fp16" and "bf16" in medians[column] for column, name in dtypes.items()):
+            missing += f" {FP16_IS_NOT_BF16}"
+        raise PerflakeError(f"{missing} It has: {', '.join(held) or 'none'}.")
+    return _Measured(side, pieces, chosen, dtypes)
 
 
 def _pair(
@@ -207,12 +206,13 @@ def _pair(
         pairs = next(sides).join(next(sides), on=on, how="full", nulls_equal=True, coalesce=True)
         return pairs.with_columns(ratio=pl.col("to_ms") / pl.col("base_ms"))
 
-    def fastest(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.group_by(shape).agg(pl.col("latency_ms").min())
+    def best(rows: pl.DataFrame) -> pl.DataFrame:
+        has_one_kernel = all(rows[name].eq_missing(rows[name].first()).all() for name in kernel)
+        return rows if has_one_kernel else fastest(rows.select(*shape, "latency_ms"), shape)
 
     if op.kernels_are_stages:
         return joined(base, to, [*shape, *kernel]), []
-    best_base, best_to = fastest(base), fastest(to)
+    best_base, best_to = best(base), best(to)
     by_shape = joined(best_base, best_to, shape)
     if (best_base.height, best_to.height) == (base.height, to.height):
         return by_shape, []

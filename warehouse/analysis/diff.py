@@ -1,4 +1,4 @@
-"""What changed between two releases. It reads their ledgers, and no kernel row until asked to."""
+"""What changed between two releases. Only `diff_dataset` reads kernel rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from perflake.warehouse.catalog.kernel_columns import WHEN_ABSENT
+from perflake.warehouse.analysis.timings import Timings
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.relations.serving import RUNS
-from perflake.warehouse.catalog.relations.tables import FILES, PIECES
+from perflake.warehouse.catalog.relations.tables import COUNTS, FILES, PIECES
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
@@ -135,37 +134,39 @@ def _serving_files(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
 
 def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataFrame:
     """The shapes of one dataset whose median latency or number of repeats changed."""
-    sides = [snapshot[PIECES].filter(dataset_id=dataset_id) for snapshot in (before, after)]
-    if not any(pieces.height for pieces in sides):
+    sides = {False: before, True: after}
+    if not any(dataset_id in snapshot[PIECES]["dataset_id"] for snapshot in sides.values()):
         raise PerflakeError(
             f"Neither release has a dataset {dataset_id!r}. It is the id that diff prints."
         )
-    labelled = [
-        after.kernel_rows(pieces.unique("fingerprint"))
-        .with_columns(later=pl.lit(later))
-        .filter(~is_among("file_id", pieces.filter(status="retracted")["file_id"]))
-        for pieces, later in zip(sides, (False, True), strict=True)
-        if pieces.height
-    ]
+    tables = {
+        later: Timings.of(snapshot, pieces)
+        for later, snapshot in sides.items()
+        if (pieces := _holding(snapshot, dataset_id)).height
+    }
+    if not tables:
+        return pl.DataFrame(schema={"change": pl.String})
+    # As a column of the key, `later` keeps the repeats of the two releases apart.
+    labelled = (its.stored.with_columns(later=later) for later, its in tables.items())
     rows = pl.concat(labelled, how="diagonal_relaxed").collect()
-    op = op_of(pl.concat(sides)["op"][0], rows.columns)
-    key = [name for name in op.key_of(rows.drop("later").schema) if rows[name].count()]
-    was, now = (pl.col("latency_ms").filter(later) for later in (~pl.col("later"), pl.col("later")))
+    both = Timings(next(iter(tables.values())).op_name, rows.lazy())
+    key = [name for name in both.key if name != "later" and rows[name].count()]
+
+    was, now, counts = ~pl.col("later"), pl.col("later"), ~pl.col("is_error")
     shapes = (
-        rows.with_columns(
-            pl.col(name).fill_null(value) for name, value in WHEN_ABSENT.items() if name in key
-        )
-        .group_by(key or pl.lit(op.name).alias("op"))
+        both.medians(pl.len(), with_errors=True)
+        .group_by(key or pl.lit(both.op_name).alias("op"))
         .agg(
-            before_ms=was.median(),
-            after_ms=now.median(),
-            rows_before=was.len(),
-            rows_after=now.len(),
+            before_ms=pl.col("latency_ms").filter(was, counts).first(),
+            after_ms=pl.col("latency_ms").filter(now, counts).first(),
+            rows_before=pl.col("len").filter(was).sum(),
+            rows_after=pl.col("len").filter(now).sum(),
         )
         .filter(
             pl.col("before_ms").ne_missing(pl.col("after_ms"))
             | (pl.col("rows_before") != pl.col("rows_after"))
         )
+        .collect()
     )
     change = (
         pl.when(pl.col("rows_before") == 0)
@@ -174,5 +175,11 @@ def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataF
         .then(pl.lit("removed"))
         .otherwise(pl.lit("revised"))
     )
-    ratio = pl.when(pl.col("before_ms") > 0).then(pl.col("after_ms") / pl.col("before_ms"))
+    ratio = pl.col("after_ms") / pl.col("before_ms")
     return shapes.select(change.alias("change"), pl.all(), ratio=ratio).sort(key or "change")
+
+
+def _holding(snapshot: Snapshot, dataset_id: str) -> pl.DataFrame:
+    """The pieces with a dataset's rows. A duplicate's are those of its original."""
+    its = snapshot[PIECES].filter(pl.col("status") != "retracted", dataset_id=dataset_id)
+    return snapshot[PIECES].filter(COUNTS, is_among("fingerprint", its["fingerprint"]))

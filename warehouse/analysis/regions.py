@@ -2,6 +2,9 @@
 
 A shallow decision tree sorts the shapes into faster, same and slower. Each leaf is then judged
 like any other set of shapes, so a region that is only noise is not reported.
+
+The tree is grown here because no dependency has one that fits. LightGBM grows a tree for each
+class and bins the sizes, and scikit-learn would be a large dependency for `_best_split` alone.
 """
 
 from collections.abc import Sequence

@@ -11,8 +11,17 @@ from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.snapshot import Snapshot
 
 _SET_UP = (
-    *("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation"),
-    *("tensor_parallel", "disaggregated", "concurrency", "request_rate", "variant"),
+    "hardware",
+    "gpu_count",
+    "framework",
+    "framework_version",
+    "precision",
+    "speculation",
+    "tensor_parallel",
+    "disaggregated",
+    "concurrency",
+    "request_rate",
+    "variant",
 )
 _KEY = {"model_family": "model", "workload": "workload", "metric_definition": "way of measuring"}
 
@@ -24,7 +33,7 @@ class Limits:
     load: float | None = None
     """Output tok/s to be served."""
     prices: Mapping[str, float] = field(default_factory=dict)
-    """By canonical hardware, over those of the release."""
+    """USD per GPU and hour, by canonical hardware. They override the prices of the release."""
 
 
 def best(snapshot: Snapshot, limits: Limits, key: str | None = None) -> pl.DataFrame:

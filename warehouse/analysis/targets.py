@@ -7,15 +7,14 @@ import polars as pl
 from packaging.version import InvalidVersion, Version
 
 from perflake.warehouse.catalog.op import TARGET
-from perflake.warehouse.catalog.relations.tables import COUNTS, FINDINGS, PIECES
+from perflake.warehouse.catalog.relations.tables import COUNTS, PIECES
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
 
 NAMED = pl.concat_str(TARGET, separator="/", ignore_nulls=True)
 """A row's target, as text."""
 DESCRIBED = pl.concat_str("op", NAMED, separator=" ")
-"""A row's dataset, for a sentence."""
+"""A row's op and target, as a sentence names its dataset."""
 
 
 def version_order(version: str | None) -> tuple[int, Any]:
@@ -32,7 +31,7 @@ class Target:
     framework: str
     framework_version: str | None
     timing_method: str | None = None
-    """Written after an `@`. Without it, the method that has the most rows, and a warm cache."""
+    """Written after an `@`. None means the warm-cache method that has the most rows."""
 
     def __str__(self) -> str:
         name = "/".join(filter(None, (self.hardware, self.framework, self.framework_version)))
@@ -40,7 +39,7 @@ class Target:
 
 
 def parse(snapshot: Snapshot, written: str) -> Target:
-    """As written, under canonical names. The release need not hold it."""
+    """The target as it is written, under canonical names. The release need not hold it."""
     name, _, method = written.partition("@")
     hardware, framework, version = (*name.split("/", 2), None, None)[:3]
     if not (hardware and framework):
@@ -55,7 +54,7 @@ def parse(snapshot: Snapshot, written: str) -> Target:
 
 
 def resolve(snapshot: Snapshot, op: str, written: str) -> Target:
-    """Without a version, the newest that has the op."""
+    """A target that has the op. Where no version is written, it is the newest such."""
     wanted, pieces = parse(snapshot, written), snapshot[PIECES].filter(COUNTS)
     if op not in pieces["op"]:
         held = ", ".join(sorted({*pieces["op"]})) or "none"
@@ -77,26 +76,23 @@ def resolve(snapshot: Snapshot, op: str, written: str) -> Target:
 
 def used_pieces(snapshot: Snapshot) -> pl.DataFrame:
     """The pieces that analyses use. A withdrawn one is used only where there is no current one."""
+    return _used(snapshot[PIECES])
+
+
+def _used(pieces: pl.DataFrame) -> pl.DataFrame:
     is_current = pl.col("status") == "current"
-    return (
-        snapshot[PIECES].filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
-    )
+    return pieces.filter(COUNTS).filter(is_current | ~is_current.any().over("op", *TARGET))
 
 
 def pieces_of(snapshot: Snapshot, op: str, target: Target) -> pl.DataFrame:
     """Several datasets are pooled as repeats, unless they state different timing methods."""
     its = (pl.col(name).eq_missing(getattr(target, name)) for name in TARGET)
-    pieces, method = used_pieces(snapshot).filter(*its, op=op), pl.col("timing_method")
+    pieces, method = _used(snapshot[PIECES].filter(*its, op=op)), pl.col("timing_method")
     if target.timing_method:
         return pieces.filter(method == target.timing_method)
+    if not pieces["timing_method"].count():
+        return pieces
     is_cold = method.str.ends_with("_cold_cache").fill_null(False)
     pieces = pieces.filter(~is_cold | is_cold.all())
     usual = method.sort_by(method.is_null(), -pl.col("row_count").sum().over(method), method)
     return pieces.filter(method.is_null() | (method == usual.first()))
-
-
-def without_errors(rows: pl.LazyFrame, snapshot: Snapshot, pieces: pl.DataFrame) -> pl.LazyFrame:
-    if not pieces["error_rows"].sum():
-        return rows
-    errors = snapshot[FINDINGS].filter(is_among("file_id", pieces["file_id"]), severity="error")
-    return rows.join(errors.lazy(), on=("file_id", "source_row"), how="anti")

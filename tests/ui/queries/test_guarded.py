@@ -20,23 +20,29 @@ def test_rows_are_limited_and_any_type_arrives(reference):
 
 
 @pytest.mark.parametrize(
-    "query",
+    ("query", "words"),
     [
-        "create temp table t as select 1",
-        "select 1; set threads = 1",
-        "load httpfs",
-        "with a as (copy (select 1) to '{lake}/tables/out.csv') select 1",
-        "from read_text('{outside}')",
-        "from '{outside}'",
-        "from '{lake}/tables/../../../{outside}'",
-        "from \"enable_logging\"/**/(storage = 'file', storage_path = '{lake}/tables/log')",
-        "from query('from enable_logging()')",
+        ("create temp table t as select 1", "Only one query"),
+        ("create temp table t as pivot kernels.datasets on op", "Only one query"),
+        ("select 1; set threads = 1", "Only one query"),
+        ("load httpfs", "Only one query"),
+        ("", "Only one query"),
+        ("with a as (copy (select 1) to '{lake}/tables/out.csv') select 1", "Only one query"),
+        ("from read_text('{outside}')", "read_text is not allowed"),
+        ("from '{outside}'", "Permission Error"),
+        ("from '{lake}/tables/../../../{outside}'", "Permission Error"),
+        (
+            "from \"enable_logging\"/**/(storage = 'file', storage_path = '{lake}/tables/log')",
+            "enable_logging is not allowed",
+        ),
+        ("from query('from enable_logging()')", "query is not allowed"),
+        ("pivot (select 'é' a from QUERY('select 1')) on a", "query is not allowed"),
     ],
 )
-def test_nothing_but_reading_the_lake_is_allowed(reference, tmp_path, query):
+def test_nothing_but_reading_the_lake_is_allowed(reference, tmp_path, query, words):
     (outside := tmp_path / "secret.csv").write_text("a\nsecret\n")
     before = sorted(reference.root.glob("tables/*"))
-    with pytest.raises(PerflakeError, match=r"allowed|Permission|Parser Error"):
+    with pytest.raises(PerflakeError, match=words):
         guarded.run(
             Snapshot.newest(reference), query.format(lake=reference.root, outside=outside), Limits()
         )

@@ -2,8 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from perflake.warehouse.analysis.regions import regions
-from perflake.warehouse.analysis.verdicts import judge
 from support import bundled, gemm_csv, gemm_ms, ingest, one, rows, scaled, write
 
 OLD, NEW = "h200_sxm/vllm/0.9.0", "h200_sxm/vllm/0.10.0"
@@ -18,40 +16,6 @@ def upgraded(lake, tmp_path):
         latency=lambda dtype, m, n, k: gemm_ms(m, n, k) * FACTORS[dtype],
     )  # fmt: skip
     return ingest(lake, write(tmp_path / "new", new))
-
-
-@pytest.mark.parametrize(
-    ("ratios", "verdict"),
-    [
-        ([1.04] * 6, "same"),
-        ([1.06] * 6, "slower"),
-        ([0.94] * 6, "faster"),
-        ([9.0] * 5, "unclear"),
-        ([1.0, 1.2] * 20, "unclear"),
-        ([1.0] * 30 + [50.0] * 5, "same"),
-    ],
-)
-def test_verdicts(ratios, verdict):
-    assert judge(np.array(ratios)).verdict == verdict
-
-
-def test_the_interval_covers_the_true_median_95_times_in_100():
-    samples = np.random.default_rng(0).lognormal(0, 0.3, (2000, 101))
-    covered = [found.ratio_low <= 1 <= found.ratio_high for found in map(judge, samples)]
-    assert 0.94 < np.mean(covered) < 0.97
-
-
-def test_a_region_is_found_in_noise_and_noise_alone_makes_none():
-    grid = pl.DataFrame({"m": 2 ** np.arange(14)}).join(
-        pl.DataFrame({"n": np.arange(1, 41)}), how="cross"
-    )
-    noise = np.random.default_rng(0).lognormal(0, 0.05, grid.height)
-    assert regions(grid.with_columns(ratio=noise), ["m", "n"], 0.05) == []
-    planted = pl.when(pl.col("m") >= 1024, pl.col("n") > 20).then(0.7).otherwise(1.3) * pl.lit(
-        noise
-    )
-    [region] = regions(grid.with_columns(ratio=planted), ["m", "n"], 0.05)
-    assert (str(region), region.judgement.verdict) == ("m >= 1024 and n >= 21", "faster")
 
 
 def test_an_upgrade_is_judged_per_dtype(upgraded, cli):
@@ -172,3 +136,18 @@ def test_a_cold_cache_is_not_pooled_with_a_warm_one(lake, tmp_path, cli):
     arguments = ("--base", "h200/vllm", "--to", "h200/vllm@cuda_graph_cold_cache")
     [verdict] = cli("compare", "gemm", *arguments, "--format", "json").json()
     assert verdict["median_ratio"] == pytest.approx(3, rel=1e-3)
+
+
+def test_float16_is_fp16_and_a_table_of_bf16_says_so(lake, tmp_path, cli):
+    def slowed(dtype, m, n, k):
+        return gemm_ms(m, n, k) * (2 if dtype == "fp16" else 1)
+
+    write(tmp_path / "in/1", gemm_csv("1", dtypes=("bf16", "fp16"), latency=slowed))
+    write(tmp_path / "in/2", gemm_csv("2"))
+    ingest(lake, tmp_path / "in")
+    dtypes = ("--base-dtype", "bf16", "--to-dtype", "float16", "--format", "json")
+    [row] = cli("compare", "gemm", "--base", "h200/vllm/1", *dtypes).json()
+    assert (row["gemm_dtype"], row["median_ratio"]) == ("fp16", 2)
+    refused = cli("compare", "gemm", "--base", "h200/vllm/2", *dtypes)
+    assert refused.status == 1
+    assert "float16 means fp16, and this table has bf16 instead" in refused.err

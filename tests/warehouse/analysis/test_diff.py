@@ -54,3 +54,16 @@ def test_one_dataset_shape_by_shape(lake, tmp_path, cli):
         ("revised", 64, 2),
     ]
     assert cli("diff", 1, 2, "--dataset", "dnothing").status == 1
+
+
+def test_a_duplicate_and_a_retracted_dataset_shape_by_shape(lake, tmp_path, cli):
+    ingest(lake, write(tmp_path / "a", gemm_csv()))
+    ingest(lake, write(tmp_path / "b", gemm_csv().replace(",", "\t")))
+    copy = one(lake, "select dataset_id from lineage.pieces where status = 'duplicate'")
+    cli("retract", copy, "--reason", "a copy")
+
+    def changed(a, b):
+        shapes = cli("diff", a, b, "--dataset", copy, "--format", "json").json()
+        return [shape["change"] for shape in shapes]
+
+    assert (changed(1, 2), changed(2, 3), changed(1, 3)) == (["added"] * 24, ["removed"] * 24, [])

@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 _MOST_HIDDEN = 6000
 _KERNEL_POINTS = 1000
 _FEWEST_HIDDEN = 20
-_LARGE = 40_000  # shapes, from which one turn hides enough
+_LARGE = 40_000  # In a table of more shapes than this, one turn hides enough of them.
 _WEIGHTS = np.array([w for w in product(range(11), repeat=len(MEMBERS)) if sum(w) == 10]) / 10
 # Hidden gaps are wider than real ones, so the very best weights for them would be overfitted. All
 # weights whose error is within about this share of the least are averaged.
@@ -35,13 +35,13 @@ _AS_GOOD = 0.02
 class Blend:
     weights: list[float]
     width: list[float]
-    """Coefficients of the doubts, and a constant, for the log of the interval's half-width."""
+    """Coefficients of the uncertainty, and a constant, for the log of the interval's half-width."""
 
     def offset(self, opinions: Opinions) -> Array:
         return np.asarray(opinions.offsets @ self.weights)
 
     def half_width(self, opinions: Opinions) -> Array:
-        return np.asarray(np.exp(opinions.doubts @ np.array(self.width[:-1]) + self.width[-1]))
+        return np.asarray(np.exp(opinions.uncertainty @ np.array(self.width[:-1]) + self.width[-1]))
 
 
 def gaps(evidence: Evidence, sizes: list[str], axis: str) -> Iterator[tuple[str, list[Mask]]]:
@@ -110,10 +110,10 @@ def _fitted(opinions: Opinions, truth: Array) -> Blend:
     tolerance = _AS_GOOD + 1 / np.sqrt(len(truth)) / 3
     weights = np.average(_WEIGHTS, axis=0, weights=np.exp((1 - errors / errors.min()) / tolerance))
     missed = np.log(np.abs(opinions.offsets @ weights - truth) + 0.002)
-    centred = opinions.doubts - opinions.doubts.mean(axis=0)
+    centred = opinions.uncertainty - opinions.uncertainty.mean(axis=0)
     ridge = 10 * np.eye(centred.shape[1])
     slopes = np.linalg.solve(centred.T @ centred + ridge, centred.T @ missed).clip(0, 1)
     # The conformal quantile: with few shapes it errs on the wide side.
     level = min(1, COVERAGE * (1 + 1 / len(truth)))
-    constant = np.quantile(missed - opinions.doubts @ slopes, level, method="higher")
+    constant = np.quantile(missed - opinions.uncertainty @ slopes, level, method="higher")
     return Blend(weights.tolist(), [*slopes.tolist(), float(constant)])

@@ -4,32 +4,40 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
 import polars as pl
 
 from perflake.warehouse import ids
 from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.analysis.timings import (
+    FP16_IS_NOT_BF16,
+    MIDDLE_ROW,
+    Timings,
+    fastest,
+)
 from perflake.warehouse.catalog import roofline
-from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS, WHEN_ABSENT
 from perflake.warehouse.errors import UsageError
-from perflake.warehouse.models.kernels import queries
+from perflake.warehouse.models.kernels import code_version, queries
 from perflake.warehouse.models.kernels.model import FEWEST_SHAPES, Model, Parameters
 from perflake.warehouse.models.kernels.recipes import RECIPES, Recipe
 from perflake.warehouse.snapshot import Snapshot
 
 RESULT = pl.Schema(
     {
-        **dict.fromkeys(("latency_ms", "low_ms", "high_ms"), pl.Float64()),
-        **dict.fromkeys(("basis", "reason"), pl.String()),
+        "latency_ms": pl.Float64(),
+        "low_ms": pl.Float64(),
+        "high_ms": pl.Float64(),
+        "basis": pl.String(),
+        "reason": pl.String(),
         "nearest": pl.List(pl.String),
     }
 )
 
 _FEWEST_IN_A_GROUP = 6
-# A measurement's interval. In the public corpus, repeats differ by 0.7% at the median, 5% at p95.
+# The least half-width of a measurement's interval. In the public corpus, repeats differ by 0.7%
+# at the median and by 5% at the 95th percentile.
 _REPEAT_NOISE = 0.03
 
 
@@ -61,34 +69,16 @@ class Estimator:
     @cached_property
     def timings(self) -> pl.DataFrame:
         """Each shape's median, by its fastest kernel, with the source of its middle row."""
-        op, columns, latency = self.recipe.op, self.recipe.columns, pl.col("latency_ms")
-        rows = targets.without_errors(
-            self.snapshot.kernel_rows(self.pieces), self.snapshot, self.pieces
-        )
-        names = rows.collect_schema().names()
-        kernel = [name for name in names if name in IMPLEMENTATION_COLUMNS]
-        return (
-            rows.filter(latency > 0)
-            .with_columns(
-                pl.col(name).fill_null(WHEN_ABSENT[name]) for name in columns if name in WHEN_ABSENT
-            )
-            .with_columns(
-                pl.col(name).cast(op.relation[name].dtype) for name in (*columns, "file_id")
-            )
+        columns, latency = self.recipe.columns, pl.col("latency_ms")
+        spread = latency.quantile(0.05).alias("low_ms"), latency.quantile(0.95).alias("high_ms")
+        medians = (
+            Timings.of(self.snapshot, self.pieces)
+            .medians(MIDDLE_ROW, *spread)
+            .select(*columns, "latency_ms", "file_id", "source_row", "low_ms", "high_ms")
             .drop_nulls(columns)
-            .sort("latency_ms", "file_id", "source_row")
-            .group_by(*columns, *kernel)
-            .agg(
-                latency.median(),
-                pl.col("file_id", "source_row").get((pl.len() - 1) // 2),
-                low_ms=latency.quantile(0.05),
-                high_ms=latency.quantile(0.95),
-            )
-            .sort(*columns, "latency_ms", "source_row")
-            .unique(columns, keep="first", maintain_order=True)
-            .drop(kernel)
-            .collect()
+            .sort("source_row", "file_id")
         )
+        return fastest(medians.collect(), columns).sort(columns)
 
     @cached_property
     def _learnable(self) -> pl.DataFrame:
@@ -96,13 +86,24 @@ class Estimator:
 
     @cached_property
     def key(self) -> str:
-        """Of the timings and of the code that fits them."""
-        rows = ids.row_hashes(self.timings, (*self.recipe.columns, "latency_ms"))
-        return ids.digest(self.recipe.op.name, ids.rows_fingerprint(rows), _code())
+        """A hash of all that a model depends on, which names it in the cache and in backtests.
+
+        The recipe, the cost model and the device's peaks count by what they give for the timings.
+        """
+        recipe = self.recipe
+        features = (*recipe.sizes.values(), *recipe.work, *recipe.hints, *recipe.steps)
+        inputs = self.timings.select(
+            *recipe.columns,
+            "latency_ms",
+            *(feature.alias(f"feature {n}") for n, feature in enumerate(features)),
+            floor_ms=self._floor_ms(self.timings),
+        )
+        rows = ids.rows_fingerprint(ids.row_hashes(inputs, inputs.columns))
+        return ids.digest(code_version(), recipe.op.name, recipe.op.axis, rows)
 
     @cached_property
     def model(self) -> Model | None:
-        """From the cache, where it is plain JSON. None if there are too few timings."""
+        """The fitted model, which is cached as JSON. It is None if there are too few timings."""
         if self._learnable.height < FEWEST_SHAPES:
             return None
         name = f"models/{self.key}.json"
@@ -134,23 +135,33 @@ class Estimator:
             .select("place", *RESULT)
             .drop("reason")
         )
-        why = pl.format(
-            "{} has too few timings of {}. {}",
-            pl.lit(str(self.target)),
-            _listed(groups),
-            pl.lit(self._evidence),
-        )
         is_refused = pl.col("basis").is_null()
         return (
             asked.join(answered, on="place", how="left", maintain_order="left")
             .with_columns(
                 pl.col("basis").fill_null("refused"),
-                reason=pl.when(is_refused).then(pl.coalesce("reason", why)),
+                reason=pl.when(is_refused).then(pl.coalesce("reason", self._why_refused)),
             )
             .select(*columns, *RESULT)
         )
 
     @cached_property
+    def _why_refused(self) -> pl.Expr:
+        """The reason for a valid shape that has neither a timing nor a model."""
+        only_bf16 = (
+            pl.col(name) == "fp16"
+            for name in self.recipe.op.dtype_columns
+            if "bf16" in self.timings[name] and "fp16" not in self.timings[name]
+        )
+        advice = (
+            pl.when(pl.any_horizontal(False, *only_bf16))
+            .then(pl.lit(FP16_IS_NOT_BF16))
+            .otherwise(pl.lit(self._evidence))
+        )
+        target, group = pl.lit(str(self.target)), _listed(self.recipe.groups)
+        return pl.format("{} has too few timings of {}. {}", target, group, advice)
+
+    @property
     def _evidence(self) -> str:
         if self._learnable.height < FEWEST_SHAPES:
             return f"It needs {FEWEST_SHAPES} shapes, and {_FEWEST_IN_A_GROUP} of this kind."
@@ -171,13 +182,15 @@ class Estimator:
     def _descriptions(self) -> pl.Series:
         return self._learnable.select(self.described).to_series()
 
-    def _modelled(self, shapes: pl.DataFrame, model: Model) -> pl.DataFrame:
-        found, cost = model.predict(shapes), self.recipe.op.cost
-        assert cost
+    def _floor_ms(self, shapes: pl.DataFrame) -> pl.Series:
+        assert self.recipe.op.cost
         on_device = shapes.with_columns(hardware=pl.lit(self.target.hardware))
-        if "op_name" not in shapes.columns:  # which the cost of a collective asks for
+        if "op_name" not in shapes.columns:  # The cost model of a collective needs it.
             on_device = on_device.with_columns(op_name=pl.lit("all_reduce"))
-        floor = roofline.floor_ms(on_device, cost, self.snapshot.catalog.devices)
+        return roofline.floor_ms(on_device, self.recipe.op.cost, self.snapshot.catalog.devices)
+
+    def _modelled(self, shapes: pl.DataFrame, model: Model) -> pl.DataFrame:
+        found, floor = model.predict(shapes), self._floor_ms(shapes)
         lift = (floor / found["latency_ms"]).clip(lower_bound=1)
         nearest = self._descriptions.gather(found["nearest"].explode()).reshape((found.height, -1))
         return shapes.with_columns(
@@ -195,9 +208,3 @@ def _listed(columns: Iterable[str]) -> pl.Expr:
 
 def _checksum(body: bytes) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()
-
-
-@cache
-def _code() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -14,7 +14,7 @@ Floats = NDArray[np.float32]
 
 _STEPS = 40
 _LEAST_VARIANCE = 1e-7
-_SMOOTHING = 0.05  # of the absolute error at zero
+_SMOOTHING = 0.05  # It rounds off the absolute error at zero, which has no gradient there.
 
 
 def _distances(points: Floats, scales: Array) -> Floats:

@@ -17,11 +17,18 @@ MEMBERS = ("process", "trees", "line", "straight line")
 NEIGHBOURS = 24
 
 _TREES = 150
-# One thread each: callers run several at once, and OpenMP crawls on a busy machine.
+# Each booster gets one thread, since callers run several and OpenMP crawls on a busy machine.
 _BOOSTING = {
-    **{"objective": "huber", "alpha": 0.1, "learning_rate": 0.25, "num_leaves": 48},
-    **{"min_data_in_leaf": 4, "min_data_in_bin": 1, "verbose": -1, "num_threads": 1},
-    **{"deterministic": True, "force_col_wise": True},
+    "objective": "huber",
+    "alpha": 0.1,
+    "learning_rate": 0.25,
+    "num_leaves": 48,
+    "min_data_in_leaf": 4,
+    "min_data_in_bin": 1,
+    "verbose": -1,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
 }
 
 
@@ -50,8 +57,8 @@ class Points:
 class Opinions:
     offsets: Array
     """Log latency less the baseline's: a column for each member."""
-    doubts: Array
-    """Logarithms of what an error should grow with."""
+    uncertainty: Array
+    """The logarithms of several signs of a large error, from which the interval is sized."""
     nearest: NDArray[np.int64]
     """The places of the three nearest timings."""
 
@@ -104,10 +111,10 @@ class Evidence:
         lines = self._along_lines(queries, nearest)
         offsets = np.column_stack([mean, boosted, *np.where(np.isnan(lines), mean, lines)])
         spread = self.offsets[nearest[:, :6]].std(axis=1)
-        doubts = np.column_stack(
+        uncertainty = np.column_stack(
             [variance, roughness + 0.01, offsets.std(axis=1) + 0.003, spread + 0.003]
         )
-        return Opinions(offsets, np.log(np.abs(doubts)), nearest[:, :3])
+        return Opinions(offsets, np.log(np.abs(uncertainty)), nearest[:, :3])
 
     def _along_lines(self, queries: Points, nearest: NDArray[np.int64]) -> Array:
         """Between the timings on either side that differ in one size alone; NaN without such.

@@ -18,8 +18,8 @@ from perflake.warehouse.models.kernels.recipes import Recipe
 
 FEWEST_SHAPES = 24
 
-_CHUNK = 400  # shapes whose neighbourhoods fit in the CPU's cache
-_GROUP_DISTANCE = 4  # for the process, which then learns a scale for it
+_CHUNK = 400  # The neighbourhoods of this many shapes fit in the CPU's cache.
+_GROUP_DISTANCE = 4  # Two groups start this far apart, and the Gaussian process learns a scale.
 # No table says how a kernel behaves outside it. The interval widens by this much for each octave
 # beyond it: along the op's axis, where the backtest has a say too, and along any other size.
 _WIDER_ALONG_AXIS, _WIDER_ELSEWHERE = 0.04, 0.15
@@ -165,7 +165,8 @@ class Model:
             for i, name in enumerate(sizes)
         )
         points = self._points(shapes, within if outside.any() else shapes)
-        # Within the range of each size, but more work than any timing: a corner that was cut off.
+        # A shape within the range of each size may still lie in a corner that the grid cuts off.
+        # It shows by needing more work than any timing.
         ceilings = np.zeros(self.groups.height) - np.inf
         np.maximum.at(ceilings, evidence.points.group, evidence.points.base)
         is_beyond = outside.any(axis=1) | (points.base > ceilings[points.group] + 0.1)

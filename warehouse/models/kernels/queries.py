@@ -45,7 +45,7 @@ def prepared(
             text, expected = given.cast(pl.String), "given"
             if name in recipe.op.dtype_columns:
                 text = text.replace(
-                    {word: _dtype(word, names) for word in text.drop_nulls().unique()}
+                    {word: names.canonical("dtype", word) for word in text.drop_nulls().unique()}
                 )
             columns.append(text)
         problems.append(pl.when(pl.col(name).is_null()).then(pl.lit(f"{name} must be {expected}.")))
@@ -53,8 +53,3 @@ def prepared(
             too_many = pl.col(name) > pl.col(declared.at_most or "")
             problems.append(pl.when(too_many).then(pl.lit(f"{name} is above {declared.at_most}.")))
     return pl.DataFrame(columns).with_columns(reason=pl.coalesce(problems))
-
-
-def _dtype(word: str, names: Catalog) -> str | None:
-    """`float16` means bf16, as it does in the kernel tables."""
-    return "bf16" if word.strip().lower() == "float16" else names.canonical("dtype", word)

@@ -8,7 +8,7 @@ from perflake.warehouse.catalog.op import Op
 from perflake.warehouse.catalog.ops import OPS
 
 _TILE = 128
-_MULTIPROCESSORS = 132  # of an H100. On another device, the trees find the hint less useful.
+_MULTIPROCESSORS = 132  # An H100 has this many. On another device the hint is less useful.
 _NO_WINDOW = 2**20
 
 

@@ -12,8 +12,8 @@ FIRST_ROUND = 48
 _GROWTH = 1.5
 # A shape that costs a thousand times as much must be this much farther from the others to be next.
 _THRIFT = 2
-_SET_UP_FLOPS = 1e10  # below this, a shape's time is that of setting it up
-_CHANCE = 0.5  # without it, the order would walk along the grid's edges
+_SET_UP_FLOPS = 1e10  # A shape with less work takes about as long as setting it up.
+_CHANCE = 0.5  # Without some chance, the order would walk along the grid's edges.
 
 
 def in_order(recipe: Recipe, shapes: pl.DataFrame, count: int) -> pl.DataFrame:

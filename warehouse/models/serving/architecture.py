@@ -1,12 +1,11 @@
 """A model's sizes, from its Hugging Face configuration."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
+from perflake.warehouse.catalog.model_config import ModelConfig
 from perflake.warehouse.catalog.models import family
 from perflake.warehouse.catalog.relations.tables import MODEL_CONFIGS
 from perflake.warehouse.errors import PerflakeError
@@ -15,6 +14,7 @@ from perflake.warehouse.snapshot import Snapshot
 DENSE = ("LlamaForCausalLM", "MistralForCausalLM", "Qwen2ForCausalLM", "Qwen3ForCausalLM")
 MOE = ("Qwen3MoeForCausalLM", "MixtralForCausalLM", "GptOssForCausalLM")
 
+_EXPERT_WIDTH = ("moe_intermediate_size", "intermediate_size")
 _LARGEST_CONFIG = 2**22
 
 
@@ -43,9 +43,8 @@ class Architecture:
     """Whether the checkpoint's own fp8 has a scale for each block."""
 
     @classmethod
-    def of(cls, name: str, config: Any) -> "Architecture":
-        kinds = config.get("architectures") if isinstance(config, dict) else None
-        if (kind := kinds[0] if isinstance(kinds, list) and kinds else None) not in (*DENSE, *MOE):
+    def of(cls, name: str, config: ModelConfig) -> "Architecture":
+        if (kind := config.architecture or "") not in (*DENSE, *MOE):
             raise Refused(
                 f"{name} is {kind or 'of no stated architecture'}. "
                 f"Only these are covered: {', '.join((*DENSE, *MOE))}."
@@ -54,7 +53,7 @@ class Architecture:
             raise Refused(f"{name} mixes dense and MoE layers, which is not covered.")
 
         def size(*keys: str, default: int | None = None) -> int:
-            value = next((config[key] for key in keys if config.get(key) is not None), default)
+            value = next((v for v in map(config.get, keys) if v is not None), default)
             if type(value) is not int or not 0 < value < 2**24:
                 raise Refused(f"{name} needs {keys[0]}, a whole number above 0, but has {value!r}.")
             return value
@@ -69,12 +68,16 @@ class Architecture:
             windowed = layers
         is_moe, quantised = kind in MOE, config.get("quantization_config")
         return cls(
-            *(name, kind, layers, hidden, heads),
+            name=name,
+            kind=kind,
+            layers=layers,
+            hidden=hidden,
+            heads=heads,
             kv_heads=size("num_key_value_heads", default=heads),
             head_dim=size("head_dim", default=hidden // heads),
-            intermediate=size(*["moe_intermediate_size"] * is_moe, "intermediate_size"),
+            intermediate=size(*(_EXPERT_WIDTH if is_moe else ["intermediate_size"])),
             vocabulary=size("vocab_size"),
-            experts=size("num_experts", "num_local_experts") if is_moe else 0,
+            experts=size("num_experts") if is_moe else 0,
             topk=size("num_experts_per_tok", "experts_per_token") if is_moe else 0,
             window=size("sliding_window") if windowed else 0,
             windowed_layers=windowed,
@@ -83,15 +86,10 @@ class Architecture:
         )
 
 
-def configs(snapshot: Snapshot) -> dict[str, str]:
-    """The lake's configurations as JSON, by model."""
-    rows = snapshot[MODEL_CONFIGS].filter(pl.col("model").is_not_null(), kind="config")
-    return dict(rows.select("model", "config").sort("model", "config").rows())
-
-
 def in_lake(snapshot: Snapshot, model: str) -> Architecture:
     """By its ID, or else by its family: a quantised or tuned copy has the same sizes."""
-    held = configs(snapshot)
+    configs = snapshot[MODEL_CONFIGS].filter(pl.col("model").is_not_null(), kind="config")
+    held = dict(configs.select("model", "config").sort("model", "config").rows())
     alike = [model] if model in held else [name for name in held if family(name) == family(model)]
     if not alike:
         raise Refused(
@@ -99,7 +97,7 @@ def in_lake(snapshot: Snapshot, model: str) -> Architecture:
             "`perflake ingest aiconfigurator`, whose models upstream.model_configs then lists."
         )
     name = min(alike, key=len)
-    return Architecture.of(name, json.loads(held[name]))
+    return Architecture.of(name, ModelConfig.parse(held[name]))
 
 
 def find(snapshot: Snapshot, model: str) -> Architecture:
@@ -109,6 +107,6 @@ def find(snapshot: Snapshot, model: str) -> Architecture:
         return in_lake(snapshot, model)
     try:
         with path.open("rb") as file:
-            return Architecture.of(model, json.loads(file.read(_LARGEST_CONFIG)))
+            return Architecture.of(model, ModelConfig.parse(file.read(_LARGEST_CONFIG)))
     except (OSError, ValueError) as error:
         raise PerflakeError(f"{path} is no readable config.json: {error}") from None

@@ -2,32 +2,36 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 from perflake.warehouse.models.serving import batching
 from perflake.warehouse.models.serving.architecture import Refused
-from perflake.warehouse.models.serving.calls import Deployment
-from perflake.warehouse.models.serving.pricing import Pricer
+from perflake.warehouse.models.serving.calls import Call, Deployment
+from perflake.warehouse.models.serving.pricing import Price, Pricer
 
 Row = dict[str, Any]
 
-COLUMNS = (
-    "phase",
-    "op",
-    "time_ms",
-    "share",
-    "calls",
-    "dtype",
-    "roofline_fraction",
-    "basis",
-    "dataset",
-    "dataset_id",
-    "shape",
-)
 _PHASES = ("prefill", "decode")
+_ENGINE = "engine model"
 
-# Data sheets count memory in GiB and call it GB. The rest is for activations and the runtime.
+# The share of memory for weights and cache. The rest is for activations and the runtime.
 _USABLE = 0.92
+
+
+class OpTime(TypedDict):
+    """One op's part of a phase. What the engine adds has no calls, dtype, dataset or shape."""
+
+    phase: str
+    op: str
+    time_ms: float
+    share: float
+    calls: int | None
+    dtype: str | None
+    roofline_fraction: float | None
+    basis: str
+    dataset: str | None
+    dataset_id: str | None
+    shape: str | None
 
 
 @dataclass
@@ -52,45 +56,39 @@ class Breakdown:
 
     @property
     def usable_gib(self) -> float:
+        """Data sheets count memory in GiB, though they call it GB."""
         return _USABLE * (self.pricer.device.memory_gb or 0)
 
     @cached_property
-    def _kernels(self) -> list[Row]:
+    def _kernels(self) -> list[tuple[Call, Price]]:
         self.pricer.prepare(calls := self.deployment.calls())
-        return [
-            {key: value for key, value in vars(price).items() if key != "ms"}
-            | {"phase": call.phase, "op": call.name, "calls": call.count}
-            | {"time_ms": call.count * price.ms}
-            | {"shape": " ".join(f"{name}={value}" for name, value in call.shape) or None}
-            for call, price in zip(calls, map(self.pricer.price, calls), strict=True)
-        ]
+        return [(call, self.pricer.price(call)) for call in calls]
 
     def kernels_ms(self, phase: str, basis: str | None = None) -> float:
-        rows = (row for row in self._kernels if row["phase"] == phase)
-        return float(sum(row["time_ms"] for row in rows if basis in (None, row["basis"])))
+        return sum(
+            (
+                call.count * price.ms
+                for call, price in self._kernels
+                if call.phase == phase and basis in (None, price.basis)
+            ),
+            start=0.0,
+        )
 
     @cached_property
-    def ops(self) -> list[Row]:
+    def ops(self) -> list[OpTime]:
         """Those of prefill add up to the TTFT, and those of decode to the TPOT."""
-        its = self.deployment
-        rows: list[Row] = []
+        its, framework = self.deployment, self.pricer.target.framework
         added = batching.under_load(
-            self.kernels_ms("prefill"),
-            its.concurrency,
-            its.output_tokens,
-            self.pricer.target.framework,
+            self.kernels_ms("prefill"), its.concurrency, its.output_tokens, framework
         )
+        rows: list[OpTime] = []
         for phase, lines in zip(_PHASES, added, strict=True):
-            found = [row for row in self._kernels if row["phase"] == phase]
-            found += (
-                {"phase": phase, "op": op, "time_ms": ms, "basis": "engine model"}
-                for op, ms in lines.items()
-                if ms
+            priced = [(call, price) for call, price in self._kernels if call.phase == phase]
+            priced += (
+                (Call(phase, name, 1, None), Price(ms, _ENGINE)) for name, ms in lines.items() if ms
             )
-            total = sum(row["time_ms"] for row in found)
-            rows += (
-                dict.fromkeys(COLUMNS) | row | {"share": row["time_ms"] / total} for row in found
-            )
+            total = sum(call.count * price.ms for call, price in priced)
+            rows += (_op_time(call, price, total) for call, price in priced)
         return rows
 
     def total_ms(self, phase: str) -> float:
@@ -98,15 +96,17 @@ class Breakdown:
 
     def notes(self) -> list[str]:
         its, target, found = self.deployment, self.pricer.target, []
-        if guessed := {
-            r["op"]: r for r in self._kernels if r["basis"] == "roofline" and r["shape"]
-        }:
+        if guessed := {r["op"]: r for r in self.ops if r["basis"] == "roofline" and r["shape"]}:
             found.append(f"{target} has no table for {', '.join(guessed)}: priced by roofline.")
-        tables = sorted({row["dataset"] for row in self._kernels if row["dataset"]})
+        tables = sorted({row["dataset"] for row in self.ops if row["dataset"]})
         if target.framework_version and (
             others := [t for t in tables if not t.endswith(str(target))]
         ):
             found.append(f"{target} borrows these tables: {', '.join(others)}.")
+        if its.precision == "fp16" and (
+            in_bf16 := {r["op"]: r for r in self.ops if r["dataset"] and r["dtype"] != "fp16"}
+        ):
+            found.append(f"These are priced by timings of bf16, not fp16: {', '.join(in_bf16)}.")
         if target.framework not in batching.FITTED_TO:
             found.append(f"The engine model is not fitted to {target.framework}, and takes vLLM's.")
         if its.model.experts:
@@ -122,10 +122,11 @@ class Breakdown:
             "is_estimate": True,
             "model": its.model.name,
             "target": str(self.pricer.target),
-            **{
-                key: getattr(its, key)
-                for key in ("tp", "concurrency", "input_tokens", "output_tokens", "precision")
-            },
+            "tp": its.tp,
+            "concurrency": its.concurrency,
+            "input_tokens": its.input_tokens,
+            "output_tokens": its.output_tokens,
+            "precision": its.precision,
             "kv_dtype": its.cache_dtype,
             "ttft_ms": ttft,
             "tpot_ms": tpot,
@@ -140,6 +141,22 @@ class Breakdown:
             "ops": self.ops,
             "notes": self.notes(),
         }
+
+
+def _op_time(call: Call, price: Price, phase_ms: float) -> OpTime:
+    return OpTime(
+        phase=call.phase,
+        op=call.name,
+        time_ms=call.count * price.ms,
+        share=call.count * price.ms / phase_ms,
+        calls=None if price.basis == _ENGINE else call.count,
+        dtype=price.dtype,
+        roofline_fraction=price.roofline_fraction,
+        basis=price.basis,
+        dataset=price.dataset,
+        dataset_id=price.dataset_id,
+        shape=" ".join(f"{name}={value}" for name, value in call.shape) or None,
+    )
 
 
 def differences(base: Breakdown, to: Breakdown) -> list[Row]:

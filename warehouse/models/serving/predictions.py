@@ -46,7 +46,7 @@ def _plain_runs(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def breakdowns(snapshot: Snapshot) -> Iterator[tuple[dict[str, Any], Breakdown]]:
-    """On the newest tables of each run's device and framework; few have their own version's."""
+    """Each run is priced on its device's and framework's newest tables, since few match its own."""
     held = {(target.hardware, target.framework) for target in pricing.offered(snapshot)}
     for (hardware, framework), runs in (
         _plain_runs(snapshot).sort(_NEEDED).group_by("hardware", "framework", maintain_order=True)

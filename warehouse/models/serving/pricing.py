@@ -17,9 +17,10 @@ from perflake.warehouse.models.serving.architecture import Refused
 from perflake.warehouse.models.serving.calls import Call
 from perflake.warehouse.snapshot import Snapshot
 
-# For a kernel that no table has: the least that one takes inside a CUDA graph, the same for a
-# collective, and the share of its roofline that a good one reaches.
-_LAUNCH_MS, _COLLECTIVE_MS, _EFFICIENCY = 0.002, 0.008, 0.75
+# A kernel that no table has is priced as a launch plus its roofline time over an efficiency.
+_LAUNCH_MS = 0.002  # No kernel takes less than this, even inside a CUDA graph.
+_COLLECTIVE_MS = 0.008  # No collective takes less than this.
+_EFFICIENCY = 0.75  # A good kernel reaches this share of its roofline.
 _OPS = ("gemm", "context_attention", "generation_attention", "moe", "custom_allreduce")
 
 
@@ -38,7 +39,7 @@ class Price:
 class Pricer:
     snapshot: Snapshot
     target: Target
-    """Without a version, each op has its newest."""
+    """Where it names no version, each op is priced by its newest table."""
     _known: dict[Call, Price | None] = field(default_factory=dict)
     _estimators: dict[str, Estimator] = field(default_factory=dict)
 
@@ -105,7 +106,10 @@ class Pricer:
         return price
 
     def _ways(self, op: str) -> Iterator[Callable[[pl.DataFrame], list[Price | None]]]:
-        tables = [(op, self.target.framework), *[("nccl", "nccl")] * (op == "custom_allreduce")]
+        """The ways to price an op's shapes, the best first."""
+        tables = [(op, self.target.framework)]
+        if op == "custom_allreduce":
+            tables.append(("nccl", "nccl"))
         for its_op, framework in tables:
             if table := self.table_of(its_op, framework):
                 new = Estimator.of(self.snapshot, its_op, table)
@@ -119,7 +123,7 @@ class Pricer:
         return roofline.with_rates(rows, cost, {hardware: self.device})["roofline_fraction"]
 
     def _estimated(self, op: str, estimator: Estimator, shapes: pl.DataFrame) -> list[Price | None]:
-        # As wide as bf16, which NCCL's tables lack.
+        # NCCL's tables lack bf16. A collective only moves bytes, and fp16 has as many.
         asked = shapes.with_columns(nccl_dtype=pl.lit("fp16"))
         found = estimator.estimate(asked).select("latency_ms", "basis").rows()
         dataset = (

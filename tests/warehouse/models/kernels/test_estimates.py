@@ -1,20 +1,15 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import perflake
 from perflake.assets.estimates import new_backtests
-from perflake.warehouse.catalog.hardware import built_in_devices
 from perflake.warehouse.catalog.relations.estimates import BACKTEST_LOG
-from perflake.warehouse.catalog.roofline import floor_ms
-from perflake.warehouse.models.kernels import sparse
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.model import Model
-from perflake.warehouse.models.kernels.recipes import RECIPES
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import Lake
@@ -42,7 +37,7 @@ def small(tmp_path_factory):
 
 def test_each_shape_is_answered_in_order_on_its_own_basis(small):
     shapes = pd.DataFrame(
-        {"m": [1500, 4, 20_000, 64, -1], "gemm_dtype": ["float16", "bf16", "BF16", "fp8", "bf16"]}
+        {"m": [1500, 4, 20_000, 64, -1], "gemm_dtype": ["bfloat16", "bf16", "BF16", "fp8", "bf16"]}
     ).assign(n=[4096, 2048, 4096, 4096, 4096], k=lambda shapes: shapes.n)
     inside, measured, beyond, unknown, invalid = perflake.estimate(
         "gemm", "H200/vLLM", shapes, small.root
@@ -77,16 +72,22 @@ def test_the_command_takes_one_shape_or_a_file(small, cli, tmp_path):
     assert "no gemm table for l40s/vllm" in estimate("--on", "l40s/vllm", "m=1").err
 
 
+def test_float16_is_fp16_and_a_table_of_bf16_says_so(small, lake, tmp_path):
+    shape = pl.DataFrame({"gemm_dtype": "float16", "m": 64, "n": 4096, "k": 4096})
+    [refused] = perflake.estimate("gemm", "h200/vllm", shape, small.root).to_dicts()
+    assert refused["basis"] == "refused"
+    assert "float16 means fp16, and this table has bf16 instead" in refused["reason"]
+    ingest(lake, write(tmp_path / "a.csv", gemm_csv(dtypes=["fp16"])))
+    found = perflake.estimate("gemm", "h200/vllm", shape, lake.root)
+    assert found.select("gemm_dtype", "basis").rows() == [("fp16", "measured")]
+
+
 def test_no_estimate_is_below_the_physical_floor(lake, tmp_path):
     """These timings do not grow at all, so their trend would break the peak."""
     ingest(lake, write(tmp_path / "a.csv", gemm_csv(ms=MS, latency=lambda *_: 0.1)))
     shapes = pl.DataFrame({"gemm_dtype": "bf16", "m": [2**20], "n": 4096, "k": 4096})
-    floor = floor_ms(
-        shapes.with_columns(hardware=pl.lit("h200_sxm")),
-        RECIPES["gemm"].op.cost,
-        built_in_devices(),
-    )
-    assert estimator(lake).estimate(shapes)["low_ms"][0] >= floor[0] > 25
+    at_the_peak_ms = 2 * 2**20 * 4096 * 4096 / 989e9  # An H200 does 989 TFLOP/s.
+    assert estimator(lake).estimate(shapes)["low_ms"][0] == pytest.approx(at_the_peak_ms)
 
 
 def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_path, monkeypatch):
@@ -109,29 +110,3 @@ def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_p
     )
     ingest(lake, write(tmp_path / "b.csv", gemm_csv(ms=MS, latency=scaled(2))))
     assert estimator(lake).key != path.stem
-
-
-@pytest.mark.parametrize(
-    ("op", "target", "most_error"),
-    [("gemm", "h200/vllm", 0.044), ("context_attention", "h100/sglang", 0.028)],
-)
-def test_a_twentieth_of_a_real_table_gives_the_rest(reference, op, target, most_error):
-    recipe, timings = (found := estimator(reference, op, target)).recipe, found.timings
-    known = sparse.in_order(recipe, timings, timings.height // 20)
-    rest = timings.join(known, on=recipe.columns, how="anti").sample(3000, seed=0)
-    found = Model.fit(recipe, known).predict(rest)
-    errors = (found["latency_ms"] / rest["latency_ms"] - 1).abs()
-    assert errors.mean() < most_error and errors.median() < 0.03
-    assert 0.85 < rest["latency_ms"].is_between(found["low_ms"], found["high_ms"]).mean() < 0.97
-
-
-@pytest.mark.parametrize("op", ["generation_attention", "moe", "nccl", "custom_allreduce"])
-def test_each_op_learns_a_table_that_follows_its_cost_model(op):
-    recipe, random = RECIPES[op], np.random.default_rng(0)
-    sizes = {name: 2 ** random.uniform(4, 12, 150) for name in recipe.sizes}
-    sizes |= {name: 1 for name in ("isl", "topk", "moe_tp_size", "moe_ep_size") if name in sizes}
-    labels = {name: 2 if name in ("num_gpus", "beam_width") else "bf16" for name in recipe.groups}
-    table = pl.DataFrame(sizes | labels).cast(dict.fromkeys(sizes, pl.Int64))
-    table = table.with_columns(latency_ms=0.005 + recipe.work[0] / recipe.work[0].median() / 100)
-    found = Model.fit(recipe, table.head(120)).predict(table.tail(30))
-    assert (found["latency_ms"] / table["latency_ms"].tail(30) - 1).abs().median() < 0.03

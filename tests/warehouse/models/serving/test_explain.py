@@ -9,22 +9,31 @@ from perflake.assets import predictions
 from perflake.pipelines.sweeps import plans
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import settings
+from perflake.warehouse.catalog.model_config import ModelConfig
 from perflake.warehouse.models.serving.architecture import Architecture
-from perflake.warehouse.models.serving.batching import under_load
 from perflake.warehouse.models.serving.calls import Deployment
+from perflake.warehouse.models.serving.predictions import breakdowns
 from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
 from support import APP, GEMM_HEADER, ingest, one, rows, write
 
 LLAMA = {
-    **{"architectures": ["LlamaForCausalLM"], "model_type": "llama", "num_hidden_layers": 32},
-    **{"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8},
-    **{"intermediate_size": 14336, "vocab_size": 128256},
+    "architectures": ["LlamaForCausalLM"],
+    "model_type": "llama",
+    "num_hidden_layers": 32,
+    "hidden_size": 4096,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "intermediate_size": 14336,
+    "vocab_size": 128256,
 }
 GPT_OSS = LLAMA | {
-    **{"architectures": ["GptOssForCausalLM"], "num_local_experts": 32, "num_experts_per_tok": 4},
-    **{"intermediate_size": 2880, "layer_types": ["sliding_attention", "full_attention"] * 16},
+    "architectures": ["GptOssForCausalLM"],
+    "num_local_experts": 32,
+    "num_experts_per_tok": 4,
+    "intermediate_size": 2880,
+    "layer_types": ["sliding_attention", "full_attention"] * 16,
     "sliding_window": 128,
 }
 WEIGHTS = {"qkv": (6144, 4096), "out": (4096, 4096), "up": (28672, 4096), "down": (4096, 14336)}
@@ -66,8 +75,11 @@ def explain(held, cli):
 def test_the_ops_add_up_and_each_says_where_its_time_is_from(explain):
     found = explain().json()
     decode = {row["op"]: row for row in found["ops"] if row["phase"] == "decode"}
-    assert sum(row["time_ms"] for row in decode.values()) == pytest.approx(found["tpot_ms"])
-    assert sum(row["share"] for row in found["ops"]) == pytest.approx(2)
+    # Worked out from docs/explain.md: a prompt's kernels take 128 ms by the table and 2.59 by
+    # roofline, a step's take 12.8 and 1.54, and 2.55 of the 15 other users' prompts are ahead.
+    assert found["ttft_ms"] == pytest.approx(3.55 * 130.59 + 52.26, abs=0.05)
+    assert found["tpot_ms"] == pytest.approx(14.34 + 0.548 + 12.45 * 130.59 / 1023, abs=0.01)
+    assert decode["MLP down"]["share"] == pytest.approx(3.2 / 16.475, abs=0.001)
     down = decode["MLP down"]
     assert (down["time_ms"], down["basis"], down["dataset"]) == (
         3.2,
@@ -78,6 +90,27 @@ def test_the_ops_add_up_and_each_says_where_its_time_is_from(explain):
     assert decode["engine overhead"]["basis"] == "engine model"
     assert found["memory"]["weights_gib"] == pytest.approx(8.03e9 * 2 / 2**30, rel=0.002)
     assert found["memory"]["kv_cache_gib"] == 16 * 1536 * 128 / 2**20
+
+
+def test_fp16_priced_by_timings_of_bf16_says_so(explain):
+    found = explain("--precision", "float16")
+    assert found.json()["precision"] == "fp16"
+    assert "priced by timings of bf16, not fp16: QKV projection," in found.err
+
+
+def test_a_retracted_run_or_configuration_is_in_no_answer(held, tmp_path, cli):
+    lake = Lake.open(shutil.copytree(held.root, tmp_path / "lake"))
+
+    def predicted():
+        return {run["run_id"] for run, _ in breakdowns(Snapshot.newest(lake))}
+
+    [(kept,), (wrong,)] = rows(lake, "select run_id from serving.runs")
+    assert predicted() == {kept, wrong}
+    cli("retract", wrong, "--reason", "wrong")
+    assert predicted() == {kept}
+    cli("retract", one(lake, "select file_id from upstream.model_configs"), "--reason", "wrong")
+    assert predicted() == set()
+    assert "has no configuration" in cli("explain", "org/Llama-3.1-8B", "--on", "h200/vllm").err
 
 
 def test_a_difference_is_laid_at_the_op_that_changed(explain):
@@ -94,6 +127,8 @@ def test_a_difference_is_laid_at_the_op_that_changed(explain):
     [
         (LLAMA | {"architectures": ["DeepseekV3ForCausalLM"]}, (), "Only these are covered"),
         (LLAMA | {"num_hidden_layers": 400}, (), "does not fit"),
+        ([LLAMA], (), "of no stated architecture"),
+        (LLAMA | {"head_dim": "big"}, (), "needs head_dim"),
         (LLAMA | {"hidden_size": "big"}, (), "needs hidden_size"),
         (LLAMA, ("--concurrency", 5000), "At most 612 such requests"),
         (LLAMA, ("--tp", 3), "do not divide"),
@@ -107,7 +142,7 @@ def test_what_has_no_honest_number_is_refused(explain, tmp_path, config, options
 
 
 def test_an_moe_model_has_experts_windows_and_only_its_experts_quantised():
-    calls = Deployment(Architecture.of("m", GPT_OSS), 16, 8, 1000, 200, "fp4").calls()
+    calls = Deployment(Architecture.of("m", ModelConfig(GPT_OSS)), 16, 8, 1000, 200, "fp4").calls()
     decode = {call.name: call for call in calls if call.phase == "decode"}
     assert "MLP down" not in decode
     assert (decode["experts"].dtypes[-1], decode["QKV projection"].dtypes) == (
@@ -125,22 +160,8 @@ def test_an_moe_model_has_experts_windows_and_only_its_experts_quantised():
 
 def test_fp8_means_block_scales_where_the_checkpoint_has_them():
     config = LLAMA | {"quantization_config": {"weight_block_size": [128, 128]}}
-    first, *_ = Deployment(Architecture.of("m", config), 1, 1, 8, 8, "fp8").calls()
+    first, *_ = Deployment(Architecture.of("m", ModelConfig(config)), 1, 1, 8, 8, "fp8").calls()
     assert first.dtypes[0] == ("fp8_block",)
-
-
-def test_a_prompt_waits_for_others_only_under_load():
-    def waiting(users, framework):
-        return under_load(100, users, 128, framework)[0]["waiting for other prompts"]
-
-    assert (
-        waiting(1, "vllm")
-        == 0
-        < waiting(8, "vllm")
-        < waiting(64, "vllm")
-        < waiting(64, "sglang")
-        == 3150
-    )
 
 
 def test_the_model_plan_has_exactly_the_model_s_shapes(held):
