@@ -24,7 +24,7 @@ def measured(tmp_path_factory):
     configure(lake, "[prices]\nH200 = 3.6\nl40s = 0.36")
     for name, text in POINTS.items():
         write(folder / "in" / name, text)
-    assert not ingest(lake, folder / "in").failures()
+    assert not ingest(lake, folder / "in").failures
     return lake
 
 

@@ -60,7 +60,7 @@ def held(tmp_path_factory):
     )
     write(folder / "in/runs.jsonl", "".join(runs))
     lake = Lake.create(folder / "lake")
-    assert not ingest(lake, folder / "in").failures()
+    assert not ingest(lake, folder / "in").failures
     return lake
 
 
