@@ -19,7 +19,7 @@ from perflake.pipelines import services
 from perflake.ui import PAGES
 from perflake.warehouse.storage.lake import Lake
 
-TOUR = (*PAGES[1:], PAGES[0])  # the browser opens on the first
+TOUR = (*PAGES[1:], PAGES[0])  # The browser opens on the first page.
 ROUNDS = 5
 
 
@@ -45,7 +45,7 @@ def tour(lake: Path) -> tuple[dict[str, float], float]:
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.goto(dashboard.url)
         rounds = [{title: visit(page, title) for title in TOUR} for _ in range(1 + ROUNDS)][1:]
-        for op in ("moe", "generation_attention", "context_attention"):  # the largest tables
+        for op in ("moe", "generation_attention", "context_attention"):  # These are the largest.
             for path in ("kernels", "compare"):
                 page.goto(f"{dashboard.url}/{path}?op={op}")
                 page.get_by_role("button", name="Download CSV").first.wait_for()

@@ -23,12 +23,12 @@ from perflake.warehouse.snapshot import Snapshot
 REFERENCE = {"gemm": "h200_sxm/vllm/0.12.0", "context_attention": "h100_sxm/sglang/0.5.6.post2"}
 LARGE = ("gemm", "h200_sxm/vllm/0.24.0")
 OTHERS = (
-    *(LARGE, ("gemm", "b200_sxm/trtllm"), ("context_attention", "l40s/vllm")),
-    *(
-        ("generation_attention", "gb200/sglang"),
-        ("moe", "h100_sxm/trtllm"),
-        ("nccl", "h200_sxm/nccl"),
-    ),
+    LARGE,
+    ("gemm", "b200_sxm/trtllm"),
+    ("context_attention", "l40s/vllm"),
+    ("generation_attention", "gb200/sglang"),
+    ("moe", "h100_sxm/trtllm"),
+    ("nccl", "h200_sxm/nccl"),
 )
 PLANES = [768, 2560, 5120, 10240]
 # What is hidden, and the most mean error in percent.

@@ -3,6 +3,7 @@
 Nothing is read until it is asked for, and a snapshot may be shared between threads.
 """
 
+import fcntl
 import os
 from contextlib import suppress
 from functools import cached_property
@@ -146,6 +147,17 @@ class Snapshot:
     def raw_content(self, sha256: str) -> Content:
         """The lines of a raw file, numbered as `source_row` numbers them."""
         return open_content(raw.read(self.lake, sha256))
+
+    def is_sweeping(self, sweep_id: str) -> bool:
+        """Whether a sweep's process is alive, which it shows by holding the lock of its key."""
+        key = sweep_id.rpartition("-")[2]
+        try:
+            with (self.lake.locks / f"sweep-{key}").open("rb") as lock:
+                # A shared lock needs no right to write, and two readers do not see each other.
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def read_cache(self, name: str) -> bytes:
         """What was cached under a name, or no bytes if nothing was."""

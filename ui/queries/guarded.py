@@ -31,12 +31,28 @@ if TYPE_CHECKING:
 
 _ONLY_READS = "Only one query that reads is allowed here. It cannot write, load or set anything."
 # The table functions that only read. The others write logs, change settings or run SQL from text.
-_READING_FUNCTIONS = re.compile(
-    r"range|generate_series|unnest|repeat|json_each|json_tree|histogram\w*|best|best_at"
-    r"|duckdb_(tables|views|columns|schemas|functions|keywords|types)"
-)
+_READING_FUNCTIONS = {
+    "best",
+    "best_at",
+    "duckdb_columns",
+    "duckdb_functions",
+    "duckdb_keywords",
+    "duckdb_schemas",
+    "duckdb_tables",
+    "duckdb_types",
+    "duckdb_views",
+    "generate_series",
+    "histogram",
+    "histogram_values",
+    "json_each",
+    "json_tree",
+    "range",
+    "repeat",
+    "unnest",
+}
 # A statement that the parser calls a SELECT can still hold one of these, in a CTE.
 _WRITING_WORDS = {"copy", "insert", "update", "delete", "merge"}
+# The parser also calls many a PRAGMA a SELECT, and a CREATE with a PIVOT in it a MULTI.
 _QUERY_STARTS = {
     "select",
     "from",
@@ -45,6 +61,7 @@ _QUERY_STARTS = {
     "unpivot",
     "describe",
     "summarize",
+    "show",
     "values",
     "(",
 }
@@ -110,14 +127,14 @@ def _require_reading(connection: duckdb.DuckDBPyConnection, query: str) -> None:
     kinds = [statement.type.name for statement in connection.extract_statements(query)]
     tokens = _tokens(query)
     keywords = {word for word, kind in tokens if kind == duckdb.token_type.keyword}
-    is_pivot = kinds == ["MULTI"] and tokens[0][0] in _QUERY_STARTS
-    if not (kinds == ["SELECT"] or is_pivot) or keywords & _WRITING_WORDS:
+    is_query = kinds in (["SELECT"], ["MULTI"]) and tokens[0][0] in _QUERY_STARTS
+    if not is_query or keywords & _WRITING_WORDS:
         raise PerflakeError(_ONLY_READS)
 
     called = {word for (word, _), (following, _) in pairwise(tokens) if following == "("}
     table_functions = "select function_name from duckdb_functions() where function_type ^@ 'table'"
     for (name,) in connection.sql(table_functions).fetchall():
-        if name in called and not _READING_FUNCTIONS.fullmatch(name):
+        if name in called and name not in _READING_FUNCTIONS:
             raise PerflakeError(f"{name} is not allowed here: query the lake's tables.")
 
 

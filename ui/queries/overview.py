@@ -1,16 +1,10 @@
-"""What a release holds, and how its sources are doing."""
+"""What a release holds."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any
 
 import polars as pl
 
-from perflake.ui.queries import MOST_ROWS
-from perflake.warehouse.settings import Source
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.words import counted
 
 
 @dataclass(frozen=True)
@@ -66,52 +60,6 @@ def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
         order by of_device desc, hardware
         """,
         most=most_devices,
-    )
-
-
-def sources(snapshot: Snapshot, configured: Mapping[str, Source]) -> pl.DataFrame:
-    """Health is as of now, from the journal. Files and rows are those of the release."""
-    found = snapshot.frame(f"""
-        with fetches as (
-            select source,
-                max(logged_at) as tried_at,
-                max(logged_at) filter (success) as fetched_at,
-                arg_max_null(error, logged_at) as error
-            from journal.fetches
-            group by source
-        ),
-        held as (
-            select fetches.source, count(*) as files, sum(rows_loaded)::bigint as rows_loaded,
-                sum(rows_quarantined)::bigint as rows_quarantined
-            from fetches join lineage.files as files
-                on starts_with(files.source || '/', fetches.source || '/')
-            where status <> 'retracted'
-            group by all
-        )
-        select *, (
-            select count(*) from journal.refusals as refusal
-            where refusal.logged_at >= tried_at
-                and starts_with(refusal.source || '/', fetches.source || '/')
-        ) as refused
-        from fetches left join held using (source)
-        order by error is null, tried_at desc
-        limit {MOST_ROWS}
-    """)
-
-    def health(row: dict[str, Any]) -> str:
-        window = source.fresh_within if (source := configured.get(row["source"])) else None
-        if row["error"] or row["fetched_at"] is None:
-            return "Fetch failed"
-        if row["refused"]:
-            return f"{counted(row['refused'], 'file')} refused"
-        if window is None:
-            return "Loaded"
-        return "Stale" if datetime.now(UTC) - row["fetched_at"] > window else "Fresh"
-
-    states = [health(row) for row in found.to_dicts()]
-    return found.with_columns(
-        health=pl.Series(states, dtype=pl.String),
-        is_healthy=pl.Series([state in ("Loaded", "Fresh") for state in states], dtype=pl.Boolean),
     )
 
 

@@ -8,6 +8,33 @@ from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.snapshot import Snapshot
 
 _SHAPE_AS_TEXT = """replace(replace(regexp_replace(shape, '[{}"]', '', 'g'), ': ', '='), ',', '')"""
+_DIED = "Its process died. The counts are those that it last reported."
+
+
+def status(snapshot: Snapshot) -> pl.DataFrame:
+    """The rows of sweeps.status, newest first. A sweep that died or met a fault is partial.
+
+    The journal takes a dead sweep to be running until Dagster's daemon has noticed it.
+    """
+    running = snapshot.frame("select sweep_id from sweeps.status where status = 'running'")
+    # The journal is read again afterwards, because a sweep may have ended in good order meanwhile.
+    gone = [sweep_id for sweep_id in running["sweep_id"] if not snapshot.is_sweeping(sweep_id)]
+    return snapshot.frame(
+        f"""
+        select * exclude (is_dead) replace (
+            if(is_dead or status = 'complete' and note is not null, 'partial', status) as status,
+            if(is_dead, $died, note) as note
+        )
+        from (
+            select *, status = 'running' and list_contains($gone::varchar[], sweep_id) as is_dead
+            from sweeps.status
+        )
+        order by logged_at desc
+        limit {MOST_ROWS}
+        """,
+        gone=gone,
+        died=_DIED,
+    )
 
 
 def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:

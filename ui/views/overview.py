@@ -5,10 +5,12 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import charts, release, tables, text
-from perflake.ui.queries import overview
-from perflake.warehouse.words import counted
+from perflake.ui.queries import overview, sources
+from perflake.ui.queries.sources import Level
+from perflake.warehouse.words import counted, first_few
 
 MOST_DEVICES = 12
+MOST_REJECTIONS = 3
 
 
 def coverage_map(cells: pl.DataFrame, kind: str) -> None:
@@ -38,22 +40,49 @@ def coverage_map(cells: pl.DataFrame, kind: str) -> None:
         text.note(f"And {counted(others, 'device')} with fewer.")
 
 
+def in_words(health: pl.DataFrame) -> str:
+    among = f"Of {counted(health.height, 'source')}"
+    if ailing := health.filter(level=Level.NEEDS_ATTENTION).height:
+        return f"{among}, {ailing} need{'s' * (ailing == 1)} attention."
+    if warned := health.filter(level=Level.HAS_WARNINGS).height:
+        return f"{among}, {warned} loaded with warnings."
+    return "Every source is healthy."
+
+
+def show_rejection(failed: pl.DataFrame) -> None:
+    """`failed` has the checks by which one source was rejected."""
+    first = failed.row(0, named=True)
+    with st.container(border=True):
+        st.markdown(":red[**A source was rejected.**]")
+        reasons = first_few(failed["explanation"].to_list(), MOST_REJECTIONS)
+        st.text(f"{reasons} The lake keeps what it had of {first['source']}.")
+        if not failed["can_be_forced"].all():
+            text.note("This cannot be forced. Mend the source, and ingest it again.")
+            return
+        wheel = " If it came from a wheel file, name that." * sources.is_package(first)
+        text.note(
+            "Mend the source and ingest it again. Or, if the change is right, run this, "
+            f"with any --set that it had.{wheel}"
+        )
+        st.code(sources.force_command(snapshot, first), language="shell", wrap_lines=True)
+
+
 snapshot, answer = release.current(), text.answer_box()
-held = overview.totals(snapshot)
-sources = overview.sources(snapshot, snapshot.settings().sources)
-ailing = sources.filter(~pl.col("is_healthy")).height
-if not snapshot.release.number and not ailing:
+held, failing = overview.totals(snapshot), sources.failures(snapshot)
+health = sources.health(snapshot, failing)
+if not snapshot.release.number and failing.is_empty():
     text.empty(answer, "The lake is empty. Load the bundled sources, or name files of your own.")
 
 answer.text(
     f"Release {snapshot.release.number} holds {counted(held.timings, 'kernel timing')} and "
-    f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. "
-    + (
-        f"Of {counted(sources.height, 'source')}, {ailing} need{'s' * (ailing == 1)} attention."
-        if ailing
-        else "Every source is healthy."
-    )
+    f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. {in_words(health)}"
 )
+rejected = failing.filter("is_rejection").partition_by("source")
+for failed in rejected[:MOST_REJECTIONS]:
+    show_rejection(failed)
+if (more := len(rejected) - MOST_REJECTIONS) > 0:
+    text.note(f"And {more:,} more, under Failing checks. Each is forced in the same way.")
+
 figures = {
     "Kernel datasets": held.datasets,
     "Models served": held.models,
@@ -74,17 +103,15 @@ for place, (kind, title) in zip(st.columns(2, gap="large"), titles.items(), stri
 
 st.header("Sources")
 text.note("Health is as of now. Files and rows are those of this release.")
-if sources.height:
-    columns = (
-        "source",
-        "health",
-        "fetched_at",
-        "files",
-        "rows_loaded",
-        "rows_quarantined",
-        "error",
-    )
-    tables.show(sources, "sources", columns)
+if health.height:
+    columns = ("source", "health", "fetched_at", "files", "rows_loaded", "rows_quarantined")
+    tables.show(health, "sources", columns)
+
+if failing.height:
+    st.header("Failing checks")
+    text.note("Each stays until its own source is mended. A blocking one keeps data out.")
+    columns = ("source", "check", "blocking", "can_be_forced", "explanation")
+    tables.show(failing, "failing_checks", columns, wrap=True)
 
 if snapshot.release.number:
     st.header("What changed lately")

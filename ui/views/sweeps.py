@@ -2,13 +2,14 @@
 
 import json
 import os
+from typing import Any
 from urllib.parse import urlencode
 
 import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, names, release, tables, text
-from perflake.ui.queries import MOST_ROWS, sweeps
+from perflake.ui.queries import sources, sweeps
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.words import counted
 
@@ -20,6 +21,15 @@ def launchpad(**config: str) -> str:
     lines = (f"      {key}: {json.dumps(value)}" for key, value in config.items())
     yaml = "\n".join(["ops:", "  measure:", "    config:", *lines])
     return f"{dagster}/{JOB}/playground/setup?{urlencode({'config': yaml})}"
+
+
+def in_words(sweep: dict[str, Any]) -> str:
+    others = "".join(f", {sweep[key]:,} {key}" for key in ("skipped", "failed") if sweep[key])
+    return (
+        f"The last sweep, of {names.words(sweep['op'])} on {sweep['runner']} "
+        f"({sweep['device']}), is {sweep['status']}: "
+        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{others}."
+    ) + (f" {sweep['note'].rstrip('.')}." if sweep["note"] else "")
 
 
 def show_remeasure(to_remeasure: pl.DataFrame) -> None:
@@ -65,19 +75,12 @@ def show_remeasure(to_remeasure: pl.DataFrame) -> None:
 
 snapshot, answer = release.current(), text.answer_box()
 configured = snapshot.settings()
-status = snapshot.frame(f"from sweeps.status order by logged_at desc limit {MOST_ROWS}")
+status = sweeps.status(snapshot)
 to_remeasure = sweeps.to_remeasure(snapshot)
 
-last = "No sweep has run yet."
-if status.height:
-    newest = status.row(0, named=True)
-    last = (
-        f"The last sweep, of {names.words(newest['op'])} on {newest['runner']} "
-        f"({newest['device']}), is {newest['status']}: "
-        f"{newest['measured']:,} of {counted(newest['planned'], 'shape')} measured"
-    )
-    others = (key for key in ("skipped", "failed") if newest[key])
-    last += "".join(f", {newest[key]:,} {key}" for key in others) + "."
+last = in_words(status.row(0, named=True)) if status.height else "No sweep has run yet."
+if sources.failures(snapshot).filter("blocking", source="sweeps").height:
+    last += " Some results could not be published, and the Overview says why."
 suspects, gaps = (int(to_remeasure[name].sum()) for name in ("suspects", "gaps"))
 worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
 answer.text(

@@ -28,7 +28,7 @@ def judge(ratios: NDArray[np.float64], threshold: float = THRESHOLD) -> Judgemen
     # The sign test's interval, which assumes nothing about the ratios' distribution.
     rank = int((bdtr(np.arange(count // 2 + 1), count, 0.5) <= (1 - CONFIDENCE) / 2).sum())
     median = float(np.median(ordered))
-    if rank == 0:  # fewer than six shapes
+    if rank == 0:  # There are fewer than six shapes.
         return Judgement(count, median, None, None, "unclear")
     low, high = float(ordered[rank - 1]), float(ordered[-rank])
     verdict: Verdict = "unclear"

@@ -26,6 +26,7 @@ def test_rows_are_limited_and_any_type_arrives(reference):
         ("create temp table t as pivot kernels.datasets on op", "Only one query"),
         ("select 1; set threads = 1", "Only one query"),
         ("load httpfs", "Only one query"),
+        ("pragma database_size", "Only one query"),
         ("", "Only one query"),
         ("with a as (copy (select 1) to '{lake}/tables/out.csv') select 1", "Only one query"),
         ("from read_text('{outside}')", "read_text is not allowed"),

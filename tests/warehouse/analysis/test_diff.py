@@ -11,7 +11,7 @@ def test_each_kind_of_change_without_reading_a_kernel_row(lake, tmp_path, cli):
     for name in ("same", "repacked", "revised", "withdrawn", "retracted"):
         write(tmp_path / f"in/{name}", gemm_csv(name))
     write(tmp_path / "in/runs", results_md(1, 2))
-    write(tmp_path / "in/doubted", results_md(3, 4))
+    write(tmp_path / "in/thinned", results_md(3, 4))
     ingest(lake, "team")
     write(tmp_path / "in/repacked", gemm_csv("repacked").replace(",", "\t"))
     write(tmp_path / "in/revised", gemm_csv("revised") * 2)
@@ -23,7 +23,7 @@ def test_each_kind_of_change_without_reading_a_kernel_row(lake, tmp_path, cli):
         lake, "select dataset_id from kernels.datasets where framework_version = 'retracted'"
     )
     for id in (dataset, one(lake, "select run_id from serving.metrics where value = 4")):
-        cli("retract", id, "--reason", "doubt")
+        cli("retract", id, "--reason", "wrong")
 
     for part in lake.table("kernels.gemm").glob("*.parquet"):
         part.write_bytes(b"")
@@ -33,9 +33,9 @@ def test_each_kind_of_change_without_reading_a_kernel_row(lake, tmp_path, cli):
         "withdrawn": ("withdrawn", 24, 24),
         "retracted": ("retracted", 24, 0),
         "runs": ("revised", 2, 3),
-        "doubted": ("retracted", 2, 1),
+        "thinned": ("retracted", 2, 1),
     }
-    assert changes(cli, 4, 2) == {"retracted": ("added", 0, 24), "doubted": ("added", 1, 2)}
+    assert changes(cli, 4, 2) == {"retracted": ("added", 0, 24), "thinned": ("added", 1, 2)}
     assert changes(cli, 4, 4) == {}
 
 

@@ -22,6 +22,15 @@ def test_a_warning_goes_with_the_file_that_caused_it(lake, tmp_path, cli):
     assert rows(lake, "from kernels.regressions") == []
 
 
+def test_the_warning_of_relabelled_rows_goes_with_the_copy(lake, tmp_path, cli):
+    ingest(lake, write(tmp_path / "old", gemm_csv("1")), write(tmp_path / "copy", gemm_csv("2")))
+    warned = "select count(*) from quality.findings where \"check\" = 'same_rows_other_label'"
+    assert (one(lake, warned), one(lake, "select count(*) from kernels.comparisons")) == (2, 1)
+    cause = one(lake, "select file_id from lineage.files where name = 'copy'")
+    cli("retract", cause, "--reason", "a copy")
+    assert (one(lake, warned), one(lake, "select count(*) from kernels.comparisons")) == (0, 0)
+
+
 def test_other_rows_left_out_repeat_the_comparison_though_they_are_as_many(lake, tmp_path):
     """One row is too fast only for a low compute peak, and another only for a low bandwidth."""
 

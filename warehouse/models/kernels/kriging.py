@@ -42,7 +42,7 @@ def _conditioned(
 ) -> tuple[Array, Array, Array, Array]:
     """Weights, inverse times values, mean and variance of each neighbourhood's first point."""
     full = covariance.astype(np.float64)
-    full += 1 + noise * np.eye(full.shape[1])  # the 1 is an unknown mean, found locally
+    full += 1 + noise * np.eye(full.shape[1])  # The 1 is an unknown mean, found locally.
     solved = np.linalg.solve(full[:, 1:, 1:], np.stack([full[:, 1:, 0], values], axis=-1))
     weights, pull = solved[..., 0], solved[..., 1]
     variance = full[:, 0, 0] - (weights * full[:, 1:, 0]).sum(axis=1)

@@ -6,12 +6,11 @@ import polars as pl
 import pytest
 
 import perflake
-from perflake.assets.estimates import new_backtests
-from perflake.warehouse.catalog.relations.estimates import BACKTEST_LOG
+from perflake.assets.estimate.backtests import backtest
+from perflake.assets.step import Step
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.model import Model
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import Lake
 from support import gemm_csv, gemm_ms, ingest, one, scaled, write
 
@@ -101,9 +100,7 @@ def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_p
     path.write_bytes(path.read_bytes()[:-200])
     assert estimator(lake).model.parameters == fitted
 
-    for found in new_backtests(lake):
-        journal.append(lake, BACKTEST_LOG, found)
-    assert list(new_backtests(lake)) == []
+    assert [backtest(Step.of(lake, run)) for run in ("first", "second")] == [1, 0]
     assert (
         one(lake, "select median_error_pct from estimates.backtests where gap = 'scattered holes'")
         < 3

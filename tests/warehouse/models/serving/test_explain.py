@@ -2,10 +2,11 @@ import json
 import shutil
 
 import pytest
-from streamlit.testing.v1 import AppTest
+from pages import answer, visit
 from tool_samples import point
 
-from perflake.assets import predictions
+from perflake.assets.estimate.predictions import predict
+from perflake.assets.step import Step
 from perflake.pipelines.sweeps import plans
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import settings
@@ -13,10 +14,9 @@ from perflake.warehouse.catalog.model_config import ModelConfig
 from perflake.warehouse.models.serving.architecture import Architecture
 from perflake.warehouse.models.serving.calls import Deployment
 from perflake.warehouse.models.serving.predictions import breakdowns
-from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
-from support import APP, GEMM_HEADER, ingest, one, rows, write
+from support import GEMM_HEADER, ingest, one, rows, write
 
 LLAMA = {
     "architectures": ["LlamaForCausalLM"],
@@ -177,10 +177,8 @@ def test_the_model_plan_has_exactly_the_model_s_shapes(held):
 def test_predictions_stand_beside_runs_and_flag_one_that_is_too_good(held, tmp_path):
     lake = Lake.open(shutil.copytree(held.root, tmp_path / "lake"))
     figures = rows(lake, "from serving.metrics order by all")
-    for expected in (2, None):
-        assert predictions.predict(lake) == 2
-        with writing(lake) as writer:
-            assert getattr(predictions.publish_findings(writer), "number", None) == expected
+    assert predict(Step.of(lake, "first")).number == 2
+    assert predict(Step.of(lake, "second")) is None
     assert one(lake, "select count(*) from journal.predictions") == 2
     assert one(lake, "select count(distinct predicted_tpot_ms) from estimates.serving") == 1
     assert rows(lake, "select tpot_median_ms, flags from serving.results order by 1") == [
@@ -189,8 +187,31 @@ def test_predictions_stand_beside_runs_and_flag_one_that_is_too_good(held, tmp_p
     ]
     assert rows(lake, "from serving.metrics order by all") == figures
 
-    app = AppTest.from_file(APP, default_timeout=120).switch_page("views/explain.py")
-    app.query_params.update(tp="1", concurrency="16", on="h200_sxm/vllm/1", vs="h200_sxm/vllm/2")
-    assert not app.run().exception
-    assert app.text[0].value.startswith("Estimate: on 1 × H200 SXM · vLLM 1")
+    app = visit(lake, "explain", tp=1, concurrency=16, on="h200_sxm/vllm/1", vs="h200_sxm/vllm/2")
+    assert answer(app).startswith("Estimate: on 1 × H200 SXM · vLLM 1")
     assert any("Over 2 runs of dense models" in text.value for text in app.text)
+
+
+def test_flags_hold_through_reviews_and_backtests_and_go_with_their_tables(held, tmp_path, cli):
+    lake = Lake.open(shutil.copytree(held.root, tmp_path / "lake"))
+    ingest(lake, write(tmp_path / "notes.md", "Qwen3-8B on an L40S decodes at 41.5 tok/s.\n"))
+    claim = one(lake, "select claim_id from serving.claims")
+
+    def flagged():
+        on_runs = "select tpot_median_ms from serving.results where 'faster_than_kernels' in flags"
+        as_findings = """
+            select tpot_median_ms from quality.findings join serving.results using (run_id)
+            where "check" = 'faster_than_kernels'
+        """
+        return rows(lake, on_runs), rows(lake, as_findings)
+
+    predict(Step.of(lake, "first"))
+    for decision in ("--accept", "--reopen"):
+        assert cli("review", decision, claim).status == 0
+        assert flagged() == ([(5,)], [(5,)])
+        assert predict(Step.of(lake, decision)) is None
+
+    for (dataset,) in rows(lake, "select dataset_id from kernels.datasets"):
+        cli("retract", dataset, "--reason", "wrong")
+    assert flagged() == ([], [])
+    assert predict(Step.of(lake, "last")) is None

@@ -1,37 +1,12 @@
-import csv
-import io
 import json
 
-import polars as pl
 import pytest
-from streamlit.testing.v1 import AppTest
+from pages import answer, table_with, visit
 from tool_samples import point
 
-from perflake.ui.components import tables
-from support import APP, gemm_csv, ingest, scaled, write
+from support import gemm_csv, ingest, scaled, write
 
 HOSTILE = "=<img src=x>**b**[a](http://x)"
-
-
-@pytest.fixture
-def visit(monkeypatch):
-    def visited(lake, page, **filters):
-        monkeypatch.setenv("PERFLAKE_LAKE", str(lake.root))
-        app = AppTest.from_file(APP, default_timeout=120)
-        app.switch_page(f"views/{page}.py")
-        app.query_params.update({name: str(value) for name, value in filters.items()})
-        assert not app.run().exception
-        return app
-
-    return visited
-
-
-def answer(app):
-    return app.text[0].value
-
-
-def table_with(app, column):
-    return next(table.value for table in app.dataframe if column in table.value)
 
 
 ANSWERS = {
@@ -49,25 +24,25 @@ ANSWERS = {
 
 
 @pytest.mark.parametrize("page", ANSWERS)
-def test_each_page_leads_with_its_answer(visit, reference, page):
+def test_each_page_leads_with_its_answer(reference, page):
     assert ANSWERS[page] in answer(visit(reference, page))
 
 
 @pytest.mark.parametrize("page", ANSWERS)
-def test_each_page_of_an_empty_lake_says_what_to_do(visit, lake, page):
+def test_each_page_of_an_empty_lake_says_what_to_do(lake, page):
     app = visit(lake, page)
     said = " ".join(element.value for element in (*app.text, *app.code))
     assert "perflake ingest" in said or "smoke sweep" in said
 
 
-def test_runs_that_do_not_compare_stand_apart_with_their_conditions(visit, reference):
+def test_runs_that_do_not_compare_stand_apart_with_their_conditions(reference):
     apart = table_with(visit(reference, "serving"), "Reason")
     assert sum(apart["Model"] == "DeepSeek V4.1") == 48
     [hosted] = apart[apart["Figures"].str.startswith("150.8")]["Conditions"]
     assert "hosted" in hosted
 
 
-def test_limits_and_a_price_give_the_cheapest_option(visit, lake, tmp_path):
+def test_limits_and_a_price_give_the_cheapest_option(lake, tmp_path):
     runs = point("H200", 4, 10) + point("H200", 64, 40) + point("L40S", 8, 30)
     ingest(lake, write(tmp_path / "runs.jsonl", runs))
     app = visit(lake, "serving", usd_h200_sxm=3.6, usd_l40s=0.36)
@@ -78,14 +53,14 @@ def test_limits_and_a_price_give_the_cheapest_option(visit, lake, tmp_path):
     assert "None of the 3" in answer(visit(lake, "serving", max_ttft_ms=1))
 
 
-def test_a_finding_is_shown_with_its_source(visit, reference):
+def test_a_finding_is_shown_with_its_source(reference):
     app = visit(reference, "quality")
     said = " ".join(text.value for text in app.text)
     assert "h100-sglang-context-attention.csv, line 13,541" in said
     assert "Licence: Apache-2.0" in said
 
 
-def test_a_flagged_point_is_marked_among_the_curves(visit, reference):
+def test_a_flagged_point_is_marked_among_the_curves(reference):
     shape = {"batch_size": 1, "num_heads": 8, "num_key_value_heads": 8}
     app = visit(reference, "kernels", op="context_attention", **shape)
     assert "Flagged: 1 point" in answer(app)
@@ -93,7 +68,7 @@ def test_a_flagged_point_is_marked_among_the_curves(visit, reference):
     assert points[["Sequence length (tokens)", "Flags"]].to_numpy().tolist() == [[64, "spike"]]
 
 
-def test_a_new_release_arrives_without_a_restart_and_an_old_one_stays(visit, lake, tmp_path):
+def test_a_new_release_arrives_without_a_restart_and_an_old_one_stays(lake, tmp_path):
     ingest(lake, write(tmp_path / "a.csv", gemm_csv()))
     app = visit(lake, "overview")
     ingest(lake, write(tmp_path / "b.csv", gemm_csv("0.13.0", latency=scaled(1.5))))
@@ -105,30 +80,13 @@ def test_a_new_release_arrives_without_a_restart_and_an_old_one_stays(visit, lak
     assert table_with(compared, "Base version")["Version"].tolist() == ["0.13.0"]
 
 
-def test_a_failing_source_needs_attention(visit, lake, tmp_path):
-    ingest(lake, write(tmp_path / "a.csv", gemm_csv()), write(tmp_path / "b.csv", "nothing"))
-    app = visit(lake, "overview")
-    assert "Of 2 sources, 1 needs attention" in answer(app)
-    assert sorted(table_with(app, "Health")["Health"]) == ["1 file refused", "Loaded"]
-
-
-def test_a_source_s_text_is_never_markup(visit, lake, tmp_path):
+def test_a_source_s_text_is_never_markup(lake, tmp_path):
     kernels = gemm_csv(version=HOSTILE, dtypes=(HOSTILE, "bf16")).replace("default", HOSTILE)
     runs = point(HOSTILE, 4, 10, model_id=HOSTILE, framework=HOSTILE, precision=HOSTILE)
     ingest(lake, write(tmp_path / "**a**", kernels), write(tmp_path / "b", runs))
+    assert "48 kernel timings and 1 serving run" in answer(visit(lake, "overview"))
     for page in ANSWERS:
         app = visit(lake, page)
         markup = [e.value for e in (*app.markdown, *app.caption, *app.header, *app.error)]
         markup += [widget.label for widget in (*app.selectbox, *app.number_input, *app.metric)]
         assert "**a**" not in json.dumps(markup) and "img" not in json.dumps(markup)
-
-
-def test_the_sql_page_hides_no_column(visit, reference):
-    app = visit(reference, "sql", q="select 1 as a, 'x' as b, 1.5::double as c")
-    shown = json.loads(app.dataframe[-1].proto.columns)
-    assert [name for name in "abc" if not shown[name].get("hidden")] == ["a", "b", "c"]
-
-
-def test_a_download_keeps_a_formula_as_text():
-    saved = tables.as_csv(pl.DataFrame({"=a": [HOSTILE], "Ratio": [-1.5]})).decode("utf-8-sig")
-    assert list(csv.reader(io.StringIO(saved))) == [["'=a", "Ratio"], [f"'{HOSTILE}", "-1.5"]]

@@ -1,0 +1,58 @@
+import pytest
+from pages import answer, table_with, visit
+
+from perflake.pipelines.sweeps.sweep import lock_of
+from perflake.warehouse.catalog.relations.views import SWEEP_LOG
+from perflake.warehouse.storage import journal
+from support import ingest, write
+
+KEY = "0a1b2c3d"
+
+
+def log(lake, status, **entry):
+    about = {"op": "gemm", "runner": "local", "device": "cpu", "plan": "smoke"}
+    counts = {"planned": 6, "measured": 6, "skipped": 0, "failed": 0, "pending": 0}
+    sweep = {"sweep_id": f"20250101-000000-000-{KEY}", "status": status}
+    journal.append(lake, SWEEP_LOG, [sweep | about | counts | entry])
+
+
+def shown(lake):
+    app = visit(lake, "sweeps")
+    return table_with(app, "Status")["Status"].item(), answer(app)
+
+
+def test_a_sweep_is_running_only_while_its_process_holds_its_lock(lake):
+    log(lake, "running", measured=2, pending=4)
+    with lock_of(lake, KEY, timeout_s=0):
+        status, words = shown(lake)
+    assert status == "running" and "is running: 2 of 6 shapes measured. Nothing" in words
+    status, words = shown(lake)
+    assert status == "partial" and "is partial: 2 of 6 shapes measured. Its process died." in words
+
+
+@pytest.mark.parametrize(
+    ("logged", "entry", "expected", "words"),
+    [
+        ("complete", {}, "complete", "6 of 6 shapes measured. Nothing"),
+        ("partial", {"measured": 4, "failed": 2}, "partial", "4 of 6 shapes measured, 2 failed."),
+        (
+            "partial",
+            {"measured": 0, "note": "No GPU"},
+            "partial",
+            "0 of 6 shapes measured. No GPU.",
+        ),
+        ("complete", {"note": "It was cancelled."}, "partial", "measured. It was cancelled."),
+    ],
+)
+def test_only_a_sweep_that_ended_well_is_complete(lake, logged, entry, expected, words):
+    log(lake, "running")
+    log(lake, logged, **entry)
+    status, said = shown(lake)
+    assert status == expected and f"is {expected}: " in said and words in said
+
+
+def test_results_that_were_refused_are_told_of(lake):
+    log(lake, "complete")
+    write(lake.sweeps / f"20250101-000000-000-{KEY}/results.jsonl", "damaged\n")
+    assert ingest(lake, "sweeps").failures
+    assert "Some results could not be published" in shown(lake)[1]
