@@ -35,6 +35,7 @@ def estimate(
     import polars as pl
 
     from perflake.pipelines.sweeps import shapes_file
+    from perflake.warehouse.analysis.dtypes import TAKEN_FOR_BF16, is_taken_for_bf16
     from perflake.warehouse.models.kernels.estimator import Estimator
     from perflake.warehouse.snapshot import Snapshot
 
@@ -57,6 +58,12 @@ def estimate(
     tell(
         f"{op} on {estimator.target}: {', '.join(f'{n:,} {basis}' for basis, n in bases.items())}."
     )
+    if any(
+        is_taken_for_bf16(word, estimator.timings[name])
+        for name, word in pairs(shape).items()
+        if name in estimator.recipe.op.dtype_columns
+    ):
+        tell(f"Note: {TAKEN_FOR_BF16}")
     columns = found.columns
     if format == Format.TABLE:
         columns = [c for c in columns if found[c].count() and c not in ("nearest", "target")]

@@ -9,13 +9,10 @@ from typing import Any
 import polars as pl
 
 from perflake.warehouse.analysis import targets
+from perflake.warehouse.analysis.dtypes import TAKEN_FOR_BF16, dtype_named, is_taken_for_bf16
 from perflake.warehouse.analysis.regions import regions
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.analysis.timings import (
-    FP16_IS_NOT_BF16,
-    Timings,
-    fastest,
-)
+from perflake.warehouse.analysis.timings import Timings, fastest
 from perflake.warehouse.analysis.verdicts import THRESHOLD, judge
 from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS
 from perflake.warehouse.catalog.names import Catalog
@@ -47,6 +44,7 @@ class _Measured:
     medians: pl.DataFrame
     dtypes: Mapping[str, str | None]
     """The dtype that was asked for, by column."""
+    is_float16_taken_for_bf16: bool = False
 
     def methods(self, paired: Row) -> str:
         """How the rows of the `paired` dtypes were timed, unless this side asked for others."""
@@ -123,6 +121,8 @@ class Comparison:
                 )
         for measured in (self.base, self.to):
             side, pieces = measured.side.target, measured.pieces
+            if measured.is_float16_taken_for_bf16:
+                found.append(f"{side}: {TAKEN_FOR_BF16}")
             if errors := int(pieces["error_rows"].sum()):
                 found.append(f"{side}: {counted(errors, 'row')} with an error-level flag left out.")
             if (pooled := pieces["dataset_id"].n_unique()) > 1:
@@ -182,15 +182,19 @@ def _measure(catalog: Catalog, side: Side, pieces: pl.DataFrame, timings: Timing
         raise UsageError(
             f"{op.name} has the dtype columns {'/'.join(op.dtype_columns) or '(none)'}."
         )
-    names = (catalog.canonical("dtype", word) for word in cycle(words))
-    dtypes = dict(zip(op.dtype_columns, names, strict=False))
+    asked = [
+        (column, word, {*medians[column].unique()})
+        for column, word in zip(op.dtype_columns, cycle(words), strict=False)
+    ]
+    dtypes = {column: dtype_named(word, held, catalog) for column, word, held in asked}
     if (chosen := medians.filter(**dtypes)).is_empty():
-        held = sorted("/".join(map(str, row)) for row in medians.select(*dtypes).unique().rows())
-        missing = f"{side.target} has no {op.name} rows in {side.dtype}."
-        if any(name == "fp16" and "bf16" in medians[column] for column, name in dtypes.items()):
-            missing += f" {FP16_IS_NOT_BF16}"
-        raise PerflakeError(f"{missing} It has: {', '.join(held) or 'none'}.")
-    return _Measured(side, pieces, chosen, dtypes)
+        others = sorted("/".join(map(str, row)) for row in medians.select(*dtypes).unique().rows())
+        raise PerflakeError(
+            f"{side.target} has no {op.name} rows in {side.dtype}. "
+            f"It has: {', '.join(others) or 'none'}."
+        )
+    is_taken = any(is_taken_for_bf16(word, held) for _, word, held in asked)
+    return _Measured(side, pieces, chosen, dtypes, is_taken)
 
 
 def _pair(

@@ -20,9 +20,6 @@ from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.relations.tables import FINDINGS
 from perflake.warehouse.snapshot import Snapshot
 
-FP16_IS_NOT_BF16 = "float16 means fp16, and this table has bf16 instead. Ask for bf16 to use it."
-"""Part of a refusal. aiconfigurator's files say float16 for bf16, so their users may too."""
-
 _PLACE = ("file_id", "source_row")
 
 MIDDLE_ROW = pl.col(_PLACE).sort_by("latency_ms", *_PLACE).get((pl.len() - 1) // 2)

@@ -136,18 +136,3 @@ def test_a_cold_cache_is_not_pooled_with_a_warm_one(lake, tmp_path, cli):
     arguments = ("--base", "h200/vllm", "--to", "h200/vllm@cuda_graph_cold_cache")
     [verdict] = cli("compare", "gemm", *arguments, "--format", "json").json()
     assert verdict["median_ratio"] == pytest.approx(3, rel=1e-3)
-
-
-def test_float16_is_fp16_and_a_table_of_bf16_says_so(lake, tmp_path, cli):
-    def slowed(dtype, m, n, k):
-        return gemm_ms(m, n, k) * (2 if dtype == "fp16" else 1)
-
-    write(tmp_path / "in/1", gemm_csv("1", dtypes=("bf16", "fp16"), latency=slowed))
-    write(tmp_path / "in/2", gemm_csv("2"))
-    ingest(lake, tmp_path / "in")
-    dtypes = ("--base-dtype", "bf16", "--to-dtype", "float16", "--format", "json")
-    [row] = cli("compare", "gemm", "--base", "h200/vllm/1", *dtypes).json()
-    assert (row["gemm_dtype"], row["median_ratio"]) == ("fp16", 2)
-    refused = cli("compare", "gemm", "--base", "h200/vllm/2", *dtypes)
-    assert refused.status == 1
-    assert "float16 means fp16, and this table has bf16 instead" in refused.err

@@ -11,12 +11,7 @@ import polars as pl
 from perflake.warehouse import ids
 from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.analysis.timings import (
-    FP16_IS_NOT_BF16,
-    MIDDLE_ROW,
-    Timings,
-    fastest,
-)
+from perflake.warehouse.analysis.timings import MIDDLE_ROW, Timings, fastest
 from perflake.warehouse.catalog import roofline
 from perflake.warehouse.errors import UsageError
 from perflake.warehouse.models.kernels import code_version, queries
@@ -148,18 +143,8 @@ class Estimator:
     @cached_property
     def _why_refused(self) -> pl.Expr:
         """The reason for a valid shape that has neither a timing nor a model."""
-        only_bf16 = (
-            pl.col(name) == "fp16"
-            for name in self.recipe.op.dtype_columns
-            if "bf16" in self.timings[name] and "fp16" not in self.timings[name]
-        )
-        advice = (
-            pl.when(pl.any_horizontal(False, *only_bf16))
-            .then(pl.lit(FP16_IS_NOT_BF16))
-            .otherwise(pl.lit(self._evidence))
-        )
         target, group = pl.lit(str(self.target)), _listed(self.recipe.groups)
-        return pl.format("{} has too few timings of {}. {}", target, group, advice)
+        return pl.format("{} has too few timings of {}. {}", target, group, pl.lit(self._evidence))
 
     @property
     def _evidence(self) -> str:

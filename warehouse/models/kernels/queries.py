@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from perflake.warehouse.analysis.dtypes import dtype_named
 from perflake.warehouse.catalog.kernel_columns import LARGEST_SIZE, WHEN_ABSENT
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.errors import UsageError
@@ -44,9 +45,8 @@ def prepared(
         else:
             text, expected = given.cast(pl.String), "given"
             if name in recipe.op.dtype_columns:
-                text = text.replace(
-                    {word: names.canonical("dtype", word) for word in text.drop_nulls().unique()}
-                )
+                words, dtypes = text.drop_nulls().unique(), {*timings[name].unique()}
+                text = text.replace({word: dtype_named(word, dtypes, names) for word in words})
             columns.append(text)
         problems.append(pl.when(pl.col(name).is_null()).then(pl.lit(f"{name} must be {expected}.")))
         if declared.at_most in recipe.columns:

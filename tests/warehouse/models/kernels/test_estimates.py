@@ -36,7 +36,7 @@ def small(tmp_path_factory):
 
 def test_each_shape_is_answered_in_order_on_its_own_basis(small):
     shapes = pd.DataFrame(
-        {"m": [1500, 4, 20_000, 64, -1], "gemm_dtype": ["bfloat16", "bf16", "BF16", "fp8", "bf16"]}
+        {"m": [1500, 4, 20_000, 64, -1], "gemm_dtype": ["float16", "bf16", "BF16", "fp8", "bf16"]}
     ).assign(n=[4096, 2048, 4096, 4096, 4096], k=lambda shapes: shapes.n)
     inside, measured, beyond, unknown, invalid = perflake.estimate(
         "gemm", "H200/vLLM", shapes, small.root
@@ -69,16 +69,6 @@ def test_the_command_takes_one_shape_or_a_file(small, cli, tmp_path):
     ]
     assert estimate("--on", "h200/vllm", "m=1").status == 2
     assert "no gemm table for l40s/vllm" in estimate("--on", "l40s/vllm", "m=1").err
-
-
-def test_float16_is_fp16_and_a_table_of_bf16_says_so(small, lake, tmp_path):
-    shape = pl.DataFrame({"gemm_dtype": "float16", "m": 64, "n": 4096, "k": 4096})
-    [refused] = perflake.estimate("gemm", "h200/vllm", shape, small.root).to_dicts()
-    assert refused["basis"] == "refused"
-    assert "float16 means fp16, and this table has bf16 instead" in refused["reason"]
-    ingest(lake, write(tmp_path / "a.csv", gemm_csv(dtypes=["fp16"])))
-    found = perflake.estimate("gemm", "h200/vllm", shape, lake.root)
-    assert found.select("gemm_dtype", "basis").rows() == [("fp16", "measured")]
 
 
 def test_no_estimate_is_below_the_physical_floor(lake, tmp_path):
