@@ -36,11 +36,12 @@ def visit(page: Page, title: str) -> float:
     return time.perf_counter() - start
 
 
-def tour(lake: Path) -> tuple[dict[str, float], float]:
+def tour(folder: Path) -> tuple[dict[str, float], float]:
     """The median seconds of each page after a first round, and the server's peak in GiB."""
+    lake = Lake.open(folder)
     with socket.create_server((services.HOST, 0)) as probe:
-        dashboard = services.dashboard(Lake.open(lake), probe.getsockname()[1], "unused")
-    with services.running(dashboard) as [server], sync_playwright() as playwright:
+        dashboard = services.dashboard(lake, probe.getsockname()[1], "unused")
+    with services.running(lake, dashboard) as [server], sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.goto(dashboard.url)

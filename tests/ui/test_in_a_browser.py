@@ -15,7 +15,7 @@ def test_filter_trace_download_and_change_release(reference_copy, tmp_path, page
     dashboard, failures = services.dashboard(reference_copy, free_port(), "unused"), []
     page.on("pageerror", lambda error: failures.append(error))
     answer = page.locator(".st-key-answer")
-    with services.running(dashboard):
+    with services.running(reference_copy, dashboard):
         page.goto(f"{dashboard.url}/kernels")
         choose(page, "Op", "Context attention")
         expect(answer).to_contain_text("Context attention on H100 SXM")

@@ -149,7 +149,7 @@ class Table:
     def roofline(self, where: Shape) -> pl.DataFrame:
         """Real rows: one from each occupied patch of the chart, and the flagged ones."""
         is_flagged = pl.col("flags").list.len() > 0
-        patch = (_BINS_PER_OCTAVE * pl.col("intensity", "tflops").log(2)).round()
+        patch = (pl.col("intensity", "tflops").log(2) * _BINS_PER_OCTAVE).round()
         shape = [*self.shape_columns, *filter(None, [self.axis])]
         return (
             self._timings.rows.filter(

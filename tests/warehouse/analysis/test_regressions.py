@@ -14,7 +14,7 @@ def test_a_warning_goes_with_the_file_that_caused_it(lake, tmp_path, cli):
     ingest(lake, write(tmp_path / "eager", slow), timing_method="eager")
     found = "select verdict, warning from kernels.comparisons"
     [(verdict, warning)] = rows(lake, found)
-    assert verdict == "slower" and "timing methods may differ" in warning
+    assert verdict == "slower" and "(cuda_graph against eager" in warning
 
     cause = one(lake, "select file_id from lineage.files where name = 'eager'")
     cli("retract", cause, "--reason", "wrong harness")
