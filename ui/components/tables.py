@@ -131,6 +131,6 @@ def _format(column: pl.Series, widest: int) -> Any:
 
 def _exact(column: pl.Series) -> Any:
     """Every column needs a configuration, because Streamlit hides one for which it gets None."""
-    if column.dtype.is_float():
-        return st.column_config.NumberColumn(format="plain")
+    if column.dtype.is_float():  # The format "plain" would show 35.49 as 35.489999999999995.
+        return st.column_config.NumberColumn(format="%.15g")
     return st.column_config.Column()

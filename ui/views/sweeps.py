@@ -110,7 +110,9 @@ if status.height:
             ("shape", "device", "latency_ms", "original_ms", "spread", "note"),
         )
     else:
-        text.note("This release has none of its results. They are published when the sweep ends.")
+        text.note(
+            "This release has no results of it. What a sweep measures is published at its end."
+        )
 else:
     text.note(
         "A smoke sweep measures six small shapes on this machine's CPU, and needs only torch."

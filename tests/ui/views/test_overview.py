@@ -29,7 +29,7 @@ def test_a_rejected_source_stays_so_until_it_is_forced_as_the_page_says(lake, tm
     app = visit(lake, "overview")
     assert answer(app).endswith("Of 2 sources, 1 needs attention.")
     assert health(app) == {str(team): "Rejected", str(other): "Loaded"}
-    assert "4 of" in app.text[1].value and "24" in app.text[1].value
+    assert "from 24 to 4 shapes" in app.text[1].value
     program, *arguments = shlex.split(app.code[0].value)
     assert [program, *arguments[:3]] == ["perflake", "ingest", str(team), "--force"]
 
