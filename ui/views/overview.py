@@ -110,8 +110,8 @@ if health.height:
 if failing.height:
     st.header("Failing checks")
     text.note("Each stays until its own source is mended. A blocking one keeps data out.")
-    columns = ("source", "check", "blocking", "can_be_forced", "explanation")
-    tables.show(failing, "failing_checks", columns, wrap=True)
+    about = ("source", "check", "blocking", "can_be_forced", "explanation")
+    tables.show(failing, "failing_checks", about, wrap=True)
 
 if snapshot.release.number:
     st.header("What changed lately")
