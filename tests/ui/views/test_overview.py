@@ -24,7 +24,7 @@ def test_a_rejected_source_stays_so_until_it_is_forced_as_the_page_says(lake, tm
     team = write(tmp_path / "the team.csv", gemm_csv())
     ingest(lake, team)
     ingest(lake, write(team, THINNED))
-    ingest(lake, other := write(tmp_path / "other.csv", gemm_csv(device="H20")))
+    ingest(lake, other := write(tmp_path / "other.csv", gemm_csv(device="B200")))
 
     app = visit(lake, "overview")
     assert answer(app).endswith("Of 2 sources, 1 needs attention.")

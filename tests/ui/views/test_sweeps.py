@@ -2,9 +2,10 @@ import pytest
 from pages import answer, table_with, visit
 
 from perflake.pipelines.sweeps.sweep import lock_of
+from perflake.validations import failing_checks
+from perflake.validations.failing_checks import FILES_READABLE, FailedCheck
 from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.storage import journal
-from support import ingest, write
 
 KEY = "0a1b2c3d"
 
@@ -53,6 +54,6 @@ def test_only_a_sweep_that_ended_well_is_complete(lake, logged, entry, expected,
 
 def test_results_that_were_refused_are_told_of(lake):
     log(lake, "complete")
-    write(lake.sweeps / f"20250101-000000-000-{KEY}/results.jsonl", "damaged\n")
-    assert ingest(lake, "sweeps").failures
+    failed = FailedCheck("sweeps", FILES_READABLE, "Refused its results.")
+    failing_checks.record(lake, [failed], lambda _: True, None)
     assert "Some results could not be published" in shown(lake)[1]

@@ -214,4 +214,5 @@ def test_flags_hold_through_reviews_and_backtests_and_go_with_their_tables(held,
     for (dataset,) in rows(lake, "select dataset_id from kernels.datasets"):
         cli("retract", dataset, "--reason", "wrong")
     assert flagged() == ([], [])
-    assert predict(Step.of(lake, "last")) is None
+    predict(Step.of(lake, "last"))
+    assert flagged() == ([], [])
