@@ -19,7 +19,7 @@ from perflake.pipelines import services
 from perflake.ui import PAGES
 from perflake.warehouse.storage.lake import Lake
 
-TOUR = (*PAGES[1:], PAGES[0])  # the browser opens on the first
+TOUR = (*PAGES[1:], PAGES[0])  # The browser opens on the first page.
 ROUNDS = 5
 
 
@@ -36,16 +36,17 @@ def visit(page: Page, title: str) -> float:
     return time.perf_counter() - start
 
 
-def tour(lake: Path) -> tuple[dict[str, float], float]:
+def tour(folder: Path) -> tuple[dict[str, float], float]:
     """The median seconds of each page after a first round, and the server's peak in GiB."""
+    lake = Lake.open(folder)
     with socket.create_server((services.HOST, 0)) as probe:
-        dashboard = services.dashboard(Lake.open(lake), probe.getsockname()[1], "unused")
-    with services.running(dashboard) as [server], sync_playwright() as playwright:
+        dashboard = services.dashboard(lake, probe.getsockname()[1], "unused")
+    with services.running(lake, dashboard) as [server], sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.goto(dashboard.url)
         rounds = [{title: visit(page, title) for title in TOUR} for _ in range(1 + ROUNDS)][1:]
-        for op in ("moe", "generation_attention", "context_attention"):  # the largest tables
+        for op in ("moe", "generation_attention", "context_attention"):  # These are the largest.
             for path in ("kernels", "compare"):
                 page.goto(f"{dashboard.url}/{path}?op={op}")
                 page.get_by_role("button", name="Download CSV").first.wait_for()

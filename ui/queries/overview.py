@@ -1,19 +1,28 @@
-"""What a release holds, and how its sources are doing."""
+"""What a release holds."""
 
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
-from perflake.ui.queries import MOST_ROWS
-from perflake.warehouse.settings import Source
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.words import counted
 
 
-def totals(snapshot: Snapshot) -> dict[str, Any]:
-    return snapshot.frame("""
+@dataclass(frozen=True)
+class Totals:
+    timings: int
+    datasets: int
+    runs: int
+    models: int
+    devices: int
+    errors: int
+    warnings: int
+    quarantined: int
+    claims: int
+    regressions: int
+
+
+def totals(snapshot: Snapshot) -> Totals:
+    found = snapshot.frame("""
         select
             (select coalesce(sum(row_count), 0)::bigint from kernels.datasets) as timings,
             (select count(*) from kernels.datasets) as datasets,
@@ -27,7 +36,8 @@ def totals(snapshot: Snapshot) -> dict[str, Any]:
             (select count(*) from quality.quarantine) as quarantined,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from kernels.regressions) as regressions
-    """).row(0, named=True)
+    """)
+    return Totals(**found.row(0, named=True))
 
 
 def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
@@ -51,56 +61,6 @@ def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
         """,
         most=most_devices,
     )
-
-
-def sources(snapshot: Snapshot, configured: Mapping[str, Source]) -> pl.DataFrame:
-    """Health is as of now, from the journal. Files and rows are those of the release."""
-    found = snapshot.frame(f"""
-        with fetches as (
-            select source,
-                max(logged_at) as tried_at,
-                max(logged_at) filter (success) as fetched_at,
-                arg_max_null(error, logged_at) as error
-            from journal.fetches
-            group by source
-        ),
-        held as (
-            select fetches.source, count(*) as files, sum(rows_loaded)::bigint as rows_loaded,
-                sum(rows_quarantined)::bigint as rows_quarantined
-            from fetches join lineage.files as files
-                on starts_with(files.source || '/', fetches.source || '/')
-            where status <> 'retracted'
-            group by all
-        )
-        select *, (
-            select count(*) from journal.refusals as refusal
-            where refusal.logged_at >= tried_at
-                and starts_with(refusal.source || '/', fetches.source || '/')
-        ) as refused
-        from fetches left join held using (source)
-        order by error is null, tried_at desc
-        limit {MOST_ROWS}
-    """)
-
-    def health(row: dict[str, Any]) -> str:
-        window = source.fresh_within if (source := configured.get(row["source"])) else None
-        if row["error"] or row["fetched_at"] is None:
-            return "Fetch failed"
-        if row["refused"]:
-            return f"{counted(row['refused'], 'file')} refused"
-        if window is None:
-            return "Loaded"
-        return "Stale" if datetime.now(UTC) - row["fetched_at"] > window else "Fresh"
-
-    states = [health(row) for row in found.to_dicts()]
-    return found.with_columns(
-        health=pl.Series(states, dtype=pl.String),
-        is_healthy=pl.Series([state in ("Loaded", "Fresh") for state in states], dtype=pl.Boolean),
-    )
-
-
-def releases(snapshot: Snapshot, most: int = MOST_ROWS) -> pl.DataFrame:
-    return snapshot.frame("from lineage.releases order by release desc limit $most", most=most)
 
 
 def lineage(snapshot: Snapshot) -> pl.DataFrame:

@@ -2,13 +2,14 @@
 
 import json
 import os
+from typing import Any
 from urllib.parse import urlencode
 
 import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, names, release, tables, text
-from perflake.ui.queries import sweeps
+from perflake.ui.queries import sources, sweeps
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.words import counted
 
@@ -22,8 +23,17 @@ def launchpad(**config: str) -> str:
     return f"{dagster}/{JOB}/playground/setup?{urlencode({'config': yaml})}"
 
 
-def show_doubts(doubts: pl.DataFrame) -> None:
-    datasets = {row["dataset_id"]: row for row in doubts.to_dicts()}
+def in_words(sweep: dict[str, Any]) -> str:
+    others = "".join(f", {sweep[key]:,} {key}" for key in ("skipped", "failed") if sweep[key])
+    return (
+        f"The last sweep, of {names.words(sweep['op'])} on {sweep['runner']} "
+        f"({sweep['device']}), is {sweep['status']}: "
+        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{others}."
+    ) + (f" {sweep['note'].rstrip('.')}." if sweep["note"] else "")
+
+
+def show_remeasure(to_remeasure: pl.DataFrame) -> None:
+    datasets = {row["dataset_id"]: row for row in to_remeasure.to_dicts()}
 
     def described(dataset_id: str) -> str:
         row = datasets[dataset_id]
@@ -57,38 +67,34 @@ def show_doubts(doubts: pl.DataFrame) -> None:
             "A timing from another device settles nothing."
         )
     tables.show(
-        doubts, "doubts", ("op", "hardware", "framework", "framework_version", "suspects", "gaps")
+        to_remeasure,
+        "remeasure",
+        ("op", "hardware", "framework", "framework_version", "suspects", "gaps"),
     )
 
 
 snapshot, answer = release.current(), text.answer_box()
 configured = snapshot.settings()
-status, doubts = sweeps.status(snapshot), sweeps.doubts(snapshot)
+status = sweeps.status(snapshot)
+to_remeasure = sweeps.to_remeasure(snapshot)
 
-last = "No sweep has run yet."
-if status.height:
-    newest = status.row(0, named=True)
-    last = (
-        f"The last sweep, of {names.words(newest['op'])} on {newest['runner']} "
-        f"({newest['device']}), is {newest['status']}: "
-        f"{newest['measured']:,} of {counted(newest['planned'], 'shape')} measured"
-    )
-    others = (key for key in ("skipped", "failed") if newest[key])
-    last += "".join(f", {newest[key]:,} {key}" for key in others) + "."
-suspects, gaps = (int(doubts[name].sum()) for name in ("suspects", "gaps"))
+last = in_words(status.row(0, named=True)) if status.height else "No sweep has run yet."
+if sources.failures(snapshot).filter("blocking", source="sweeps").height:
+    last += " Some results could not be published, and the Overview says why."
+suspects, gaps = (int(to_remeasure[name].sum()) for name in ("suspects", "gaps"))
 worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
 answer.text(
     f"{last} "
     + (
-        f"Worth measuring: {worth}, in {counted(doubts.height, 'dataset')}."
-        if doubts.height
-        else "Nothing is in doubt."
+        f"Worth measuring: {worth}, in {counted(to_remeasure.height, 'dataset')}."
+        if to_remeasure.height
+        else "Nothing needs to be measured again."
     )
 )
 
-if doubts.height:
+if to_remeasure.height:
     st.header("Suspects and gaps")
-    show_doubts(doubts)
+    show_remeasure(to_remeasure)
 
 st.header("Sweeps")
 if status.height:
@@ -104,7 +110,9 @@ if status.height:
             ("shape", "device", "latency_ms", "original_ms", "spread", "note"),
         )
     else:
-        text.note("This release has none of its results. They are published when the sweep ends.")
+        text.note(
+            "This release has no results of it. What a sweep measures is published at its end."
+        )
 else:
     text.note(
         "A smoke sweep measures six small shapes on this machine's CPU, and needs only torch."

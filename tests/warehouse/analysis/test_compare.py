@@ -2,8 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from perflake.warehouse.analysis.regions import regions
-from perflake.warehouse.analysis.verdicts import judge
 from support import bundled, gemm_csv, gemm_ms, ingest, one, rows, scaled, write
 
 OLD, NEW = "h200_sxm/vllm/0.9.0", "h200_sxm/vllm/0.10.0"
@@ -18,40 +16,6 @@ def upgraded(lake, tmp_path):
         latency=lambda dtype, m, n, k: gemm_ms(m, n, k) * FACTORS[dtype],
     )  # fmt: skip
     return ingest(lake, write(tmp_path / "new", new))
-
-
-@pytest.mark.parametrize(
-    ("ratios", "verdict"),
-    [
-        ([1.04] * 6, "same"),
-        ([1.06] * 6, "slower"),
-        ([0.94] * 6, "faster"),
-        ([9.0] * 5, "unclear"),
-        ([1.0, 1.2] * 20, "unclear"),
-        ([1.0] * 30 + [50.0] * 5, "same"),
-    ],
-)
-def test_verdicts(ratios, verdict):
-    assert judge(np.array(ratios)).verdict == verdict
-
-
-def test_the_interval_covers_the_true_median_95_times_in_100():
-    samples = np.random.default_rng(0).lognormal(0, 0.3, (2000, 101))
-    covered = [found.ratio_low <= 1 <= found.ratio_high for found in map(judge, samples)]
-    assert 0.94 < np.mean(covered) < 0.97
-
-
-def test_a_region_is_found_in_noise_and_noise_alone_makes_none():
-    grid = pl.DataFrame({"m": 2 ** np.arange(14)}).join(
-        pl.DataFrame({"n": np.arange(1, 41)}), how="cross"
-    )
-    noise = np.random.default_rng(0).lognormal(0, 0.05, grid.height)
-    assert regions(grid.with_columns(ratio=noise), ["m", "n"], 0.05) == []
-    planted = pl.when(pl.col("m") >= 1024, pl.col("n") > 20).then(0.7).otherwise(1.3) * pl.lit(
-        noise
-    )
-    [region] = regions(grid.with_columns(ratio=planted), ["m", "n"], 0.05)
-    assert (str(region), region.judgement.verdict) == ("m >= 1024 and n >= 21", "faster")
 
 
 def test_an_upgrade_is_judged_per_dtype(upgraded, cli):

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from perflake.warehouse.analysis.dtypes import dtype_named
 from perflake.warehouse.catalog.kernel_columns import LARGEST_SIZE, WHEN_ABSENT
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.errors import UsageError
@@ -44,17 +45,11 @@ def prepared(
         else:
             text, expected = given.cast(pl.String), "given"
             if name in recipe.op.dtype_columns:
-                text = text.replace(
-                    {word: _dtype(word, names) for word in text.drop_nulls().unique()}
-                )
+                words, dtypes = text.drop_nulls().unique(), {*timings[name].unique()}
+                text = text.replace({word: dtype_named(word, dtypes, names) for word in words})
             columns.append(text)
         problems.append(pl.when(pl.col(name).is_null()).then(pl.lit(f"{name} must be {expected}.")))
         if declared.at_most in recipe.columns:
             too_many = pl.col(name) > pl.col(declared.at_most or "")
             problems.append(pl.when(too_many).then(pl.lit(f"{name} is above {declared.at_most}.")))
     return pl.DataFrame(columns).with_columns(reason=pl.coalesce(problems))
-
-
-def _dtype(word: str, names: Catalog) -> str | None:
-    """`float16` means bf16, as it does in the kernel tables."""
-    return "bf16" if word.strip().lower() == "float16" else names.canonical("dtype", word)

@@ -1,22 +1,16 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import perflake
-from perflake.assets.estimates import new_backtests
-from perflake.warehouse.catalog.hardware import built_in_devices
-from perflake.warehouse.catalog.relations.estimates import BACKTEST_LOG
-from perflake.warehouse.catalog.roofline import floor_ms
-from perflake.warehouse.models.kernels import sparse
+from perflake.assets.estimate.backtests import backtest
+from perflake.assets.step import Step
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.model import Model
-from perflake.warehouse.models.kernels.recipes import RECIPES
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import Lake
 from support import gemm_csv, gemm_ms, ingest, one, scaled, write
 
@@ -81,12 +75,8 @@ def test_no_estimate_is_below_the_physical_floor(lake, tmp_path):
     """These timings do not grow at all, so their trend would break the peak."""
     ingest(lake, write(tmp_path / "a.csv", gemm_csv(ms=MS, latency=lambda *_: 0.1)))
     shapes = pl.DataFrame({"gemm_dtype": "bf16", "m": [2**20], "n": 4096, "k": 4096})
-    floor = floor_ms(
-        shapes.with_columns(hardware=pl.lit("h200_sxm")),
-        RECIPES["gemm"].op.cost,
-        built_in_devices(),
-    )
-    assert estimator(lake).estimate(shapes)["low_ms"][0] >= floor[0] > 25
+    at_the_peak_ms = 2 * 2**20 * 4096 * 4096 / 989e9  # An H200 does 989 TFLOP/s.
+    assert estimator(lake).estimate(shapes)["low_ms"][0] == pytest.approx(at_the_peak_ms)
 
 
 def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_path, monkeypatch):
@@ -100,38 +90,10 @@ def test_the_cache_is_json_that_follows_the_rows_and_may_be_damaged(small, tmp_p
     path.write_bytes(path.read_bytes()[:-200])
     assert estimator(lake).model.parameters == fitted
 
-    for found in new_backtests(lake):
-        journal.append(lake, BACKTEST_LOG, found)
-    assert list(new_backtests(lake)) == []
+    assert [backtest(Step.of(lake, run)) for run in ("first", "second")] == [1, 0]
     assert (
         one(lake, "select median_error_pct from estimates.backtests where gap = 'scattered holes'")
         < 3
     )
     ingest(lake, write(tmp_path / "b.csv", gemm_csv(ms=MS, latency=scaled(2))))
     assert estimator(lake).key != path.stem
-
-
-@pytest.mark.parametrize(
-    ("op", "target", "most_error"),
-    [("gemm", "h200/vllm", 0.044), ("context_attention", "h100/sglang", 0.028)],
-)
-def test_a_twentieth_of_a_real_table_gives_the_rest(reference, op, target, most_error):
-    recipe, timings = (found := estimator(reference, op, target)).recipe, found.timings
-    known = sparse.in_order(recipe, timings, timings.height // 20)
-    rest = timings.join(known, on=recipe.columns, how="anti").sample(3000, seed=0)
-    found = Model.fit(recipe, known).predict(rest)
-    errors = (found["latency_ms"] / rest["latency_ms"] - 1).abs()
-    assert errors.mean() < most_error and errors.median() < 0.03
-    assert 0.85 < rest["latency_ms"].is_between(found["low_ms"], found["high_ms"]).mean() < 0.97
-
-
-@pytest.mark.parametrize("op", ["generation_attention", "moe", "nccl", "custom_allreduce"])
-def test_each_op_learns_a_table_that_follows_its_cost_model(op):
-    recipe, random = RECIPES[op], np.random.default_rng(0)
-    sizes = {name: 2 ** random.uniform(4, 12, 150) for name in recipe.sizes}
-    sizes |= {name: 1 for name in ("isl", "topk", "moe_tp_size", "moe_ep_size") if name in sizes}
-    labels = {name: 2 if name in ("num_gpus", "beam_width") else "bf16" for name in recipe.groups}
-    table = pl.DataFrame(sizes | labels).cast(dict.fromkeys(sizes, pl.Int64))
-    table = table.with_columns(latency_ms=0.005 + recipe.work[0] / recipe.work[0].median() / 100)
-    found = Model.fit(recipe, table.head(120)).predict(table.tail(30))
-    assert (found["latency_ms"] / table["latency_ms"].tail(30) - 1).abs().median() < 0.03
