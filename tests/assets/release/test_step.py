@@ -31,7 +31,7 @@ def test_each_step_needs_only_the_lake_and_gc_spares_what_waits(lake, tmp_path, 
     cli(*GC_NOW)
     assert one(lake, COUNT) == 0
     assert release(Step.of(lake), None).number == 2
-    assert (one(lake, COUNT), verify(lake).problems) == (24, [])
+    assert (one(lake, COUNT), verify(lake).problems) == (24, {})
 
 
 def test_what_was_published_once_does_not_undo_a_restore(lake, tmp_path):
