@@ -33,6 +33,8 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME"):
         monkeypatch.delenv(name, raising=False)
+    # Streamlit leaves its script as the main module, which a later test's child process would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture

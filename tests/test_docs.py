@@ -55,5 +55,8 @@ def test_every_expectation_is_documented():
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / file if file else page).read_text(errors="replace")
-        headings = {h.lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", text)}
+        headings = {
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")  # as GitHub makes anchors
+            for heading in re.findall(r"(?m)^#+ (.*)", text)
+        }
         assert not anchor or anchor in headings

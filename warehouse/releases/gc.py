@@ -64,7 +64,7 @@ def collect(writer: Writer, retention: Retention, merged_parts: int, dry_run: bo
     # What a running step is writing is in no release yet, and in no staging record either.
     fresh = min([grace_start.timestamp(), *locks.running_since(lake)])
     if not dry_run:
-        staging.forget_older_than(lake, fresh)
+        staging.forget_old_runs(lake)
     kept |= staging.needed(lake)
     deleted = freed = waiting = 0
     for path in _stored_files(lake):

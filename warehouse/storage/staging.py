@@ -4,6 +4,7 @@ A record is a JSON file. It names the raw files and parts that it needs, so that
 """
 
 import json
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -16,6 +17,8 @@ from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
 
 WHOLE = "whole"
+# A run may wait between its steps, or be re-executed days later, so gc's grace period is too short.
+_RUNS_KEPT_S = 7 * 24 * 3600
 
 Record = TypeVar("Record")
 
@@ -65,9 +68,12 @@ def needed(lake: Lake) -> set[str]:
     return names
 
 
-def forget_older_than(lake: Lake, timestamp: float) -> None:
+def forget_old_runs(lake: Lake) -> None:
     """Delete old records of single runs. Those of whole sources stay until they are replaced."""
     for path in sorted(lake.staging.glob("*/*.json")):
         with suppress(FileNotFoundError):
-            if not path.name.startswith(WHOLE) and path.stat().st_mtime <= timestamp:
+            if (
+                not path.name.startswith(WHOLE)
+                and time.time() - path.stat().st_mtime > _RUNS_KEPT_S
+            ):
                 path.unlink()

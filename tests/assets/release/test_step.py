@@ -1,5 +1,8 @@
 """What the release step takes from the lake, when steps and runs interleave."""
 
+import os
+import time
+
 from perflake.assets.fetch.listing import by_key
 from perflake.assets.fetch.request import resolve
 from perflake.assets.fetch.step import fetch
@@ -9,7 +12,7 @@ from perflake.assets.step import Step
 from perflake.warehouse.releases.history import Restore
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.settings import Supplied
-from support import change, configure, gemm_csv, ingest, one, results_md, staged, write
+from support import change, configure, gemm_csv, ingest, one, results_md, scaled, staged, write
 
 COUNT = "select count(*) from kernels.gemm"
 GC_NOW = ("gc", "--keep-days", 0, "--grace-hours", 0)
@@ -31,6 +34,19 @@ def test_each_step_needs_only_the_lake_and_gc_spares_what_waits(lake, tmp_path, 
     cli(*GC_NOW)
     assert one(lake, COUNT) == 0
     assert release(Step.of(lake), None).number == 2
+    assert (one(lake, COUNT), verify(lake).problems) == (24, {})
+
+
+def test_gc_spares_a_path_that_waits_between_steps_for_a_week(lake, tmp_path, cli):
+    ingest(lake, write(tmp_path / "first.md", results_md(7)))
+    abandoned = staged(lake, write(tmp_path / "b.csv", gemm_csv("2", latency=scaled(1.1))))
+    for record in lake.staging.glob("*/*.json"):
+        os.utime(record, (time.time() - 8 * 24 * 3600,) * 2)
+    waiting = staged(lake, write(tmp_path / "a.csv", gemm_csv()))
+    cli(*GC_NOW)
+    assert len([*lake.table("kernels.gemm").glob("*.parquet")]) == 1
+    assert release(*abandoned) is None
+    assert release(*waiting).number == 2
     assert (one(lake, COUNT), verify(lake).problems) == (24, {})
 
 

@@ -183,7 +183,11 @@ def flip(path):
     ],
 )
 def test_verify_names_the_damaged_file(reference_copy, cli, pattern, damage):
-    path = next(reference_copy.root.glob(pattern))
+    staged_only = {*reference_copy.table("lineage.files").glob("*.parquet")} - {
+        reference_copy.table("lineage.files") / part
+        for part in manifests.newest(reference_copy).tables["lineage.files"].parts
+    }
+    path = min({*reference_copy.root.glob(pattern)} - staged_only)
     damage(path)
     result = cli("verify", "--format", "json")
     assert result.status == 1
