@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 from harness import PERFLAKE, Result, main, run
 from playwright.sync_api import Page, sync_playwright
 
@@ -41,7 +42,7 @@ def tour(folder: Path) -> tuple[dict[str, float], float]:
     lake = Lake.open(folder)
     with socket.create_server((services.HOST, 0)) as probe:
         dashboard = services.dashboard(lake, probe.getsockname()[1], "unused")
-    with services.running(lake, dashboard) as [server], sync_playwright() as playwright:
+    with services.running(lake, dashboard) as [guard], sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.goto(dashboard.url)
@@ -50,6 +51,7 @@ def tour(folder: Path) -> tuple[dict[str, float], float]:
             for path in ("kernels", "compare"):
                 page.goto(f"{dashboard.url}/{path}?op={op}")
                 page.get_by_role("button", name="Download CSV").first.wait_for()
+        [server] = psutil.Process(guard.pid).children()
         status = Path(f"/proc/{server.pid}/status").read_text()
     peak = int(status.partition("VmHWM:")[2].split()[0]) / 2**20
     return {title: statistics.median(one[title] for one in rounds) for title in PAGES}, peak
