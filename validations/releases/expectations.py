@@ -148,7 +148,7 @@ def evaluate(candidate: Candidate, forces: Callable[[str | None], bool]) -> list
 
     # One batch with a column per expectation. A row is NULL in the others, which they pass over.
     summaries = Summaries(candidate)
-    frames = [e.summary(summaries).rename({"value": e.name}) for e in EXPECTATIONS]
+    frames = [e.summary(summaries).rename({"value": e.name}).sort("words") for e in EXPECTATIONS]
     table = pl.concat(frames, how="diagonal")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch(
         {"dataframe": table.select(e.name for e in EXPECTATIONS).to_pandas()}
