@@ -45,7 +45,6 @@ _SIGNATURES = (
 class Text:
     text: str
     """With line ends as `\\n`. A workbook is its rows as tab-separated lines, sheet after sheet."""
-    from_workbook: bool = False
 
     @cached_property
     def lines(self) -> pl.Series:
@@ -211,7 +210,7 @@ def _workbook(data: bytes) -> Text:
         raise
     except Exception as error:  # openpyxl lets its zip and XML parsers' errors through.
         raise BadFile(f"it is a damaged xlsx file ({error}).") from None
-    return Text(out.getvalue(), from_workbook=True)
+    return Text(out.getvalue())
 
 
 def _cell_text(value: object) -> str:
