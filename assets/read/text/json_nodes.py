@@ -82,7 +82,9 @@ def _second_look(text: str, start: int, line: int, its_line: str) -> tuple[Node 
     goes_on = re.match(r'\n[ \t"]', text[after : after + 2])
     if its_line.startswith("{") and '":' in its_line and after < len(text) and not goes_on:
         return Node(None, its_line, line), after
-    if not text[stop:].strip() or "\n" not in text[stop:]:
+    rest = text[stop:]
+    closes_early = rest.startswith(("}", "]"))  # A comma before the bracket leads here.
+    if not rest.strip() or ("\n" not in rest and not closes_early):
         raise BadFile("its JSON is truncated. Copy it again.", where)
     if is_json(text):
         raise BadFile(f"its JSON is broken: {reason.lower()}.", where)

@@ -45,12 +45,14 @@ def from_text(content: Text) -> Iterator[Run]:
                 break
             block.append(line)
         is_open = first + len(block) == content.height and not content.text.endswith("\n")
-        if is_open and "Test Parameters Used" not in "".join(block) and "(ns)" in block[-1]:
+        text = "\n".join(block).rstrip()
+        may_end_in_a_figure = "(ns)" in block[-1] or "Result is" not in text
+        if is_open and may_end_in_a_figure and "Test Parameters Used" not in text:
             raise BadFile("the file is truncated inside a summary. Copy it again.", content.height)
         pairs = (line.strip(" \t*>").partition(":") for line in block)
         fields = {key.strip(): value.strip() for key, _, value in pairs if value.strip()}
         if "Scenario" in fields:
-            yield _of_log(Record("mlperf", fields, first + 1, "\n".join(block).rstrip()))
+            yield _of_log(Record("mlperf", fields, first + 1, text))
 
 
 def _of_log(record: Record) -> Run:

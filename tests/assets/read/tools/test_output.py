@@ -20,11 +20,19 @@ from perflake.warehouse.storage.content import Text
         CONSOLE[: CONSOLE.index("783.80") + 2],
         samples.AIPERF_CSV[: samples.AIPERF_CSV.index('"2,500.00"')].rstrip(","),
         samples.MLPERF[: samples.MLPERF.index("411111100") + 3],
+        samples.MLPERF[: samples.MLPERF.index("783.80") + 2],
     ],
 )
 def test_a_file_that_is_cut_off_is_refused(check, text):
     with pytest.raises(PerflakeError, match="truncated"):
         check(text)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_comma_too_many_is_not_taken_for_a_cut(check, indent):
+    text = json.dumps(json.loads(samples.vllm()), indent=indent)
+    with pytest.raises(PerflakeError, match="its JSON is broken"):
+        check(text.removesuffix("}") + ",}")
 
 
 _ANY_JSON = st.recursive(
