@@ -49,12 +49,13 @@ def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:
             from kernels.datasets
             group by all
             union all
-            select 'serving', hardware, coalesce(framework, 'not stated'), count(*)
+            select 'serving', hardware, framework, count(*)
             from serving.runs
-            where duplicate_of is null and hardware is not null
+            where duplicate_of is null
             group by all
         )
-        select * exclude (of_device), count(distinct hardware) over (partition by kind) as devices
+        select * exclude (of_device),
+            count(distinct coalesce(hardware, '')) over (partition by kind) as devices
         from (select *, sum(held) over (partition by kind, hardware) as of_device from cells)
         qualify dense_rank() over (partition by kind order by of_device desc, hardware) <= $most
         order by of_device desc, hardware

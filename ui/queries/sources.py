@@ -89,15 +89,15 @@ def health(snapshot: Snapshot, failing: pl.DataFrame) -> pl.DataFrame:
     found = snapshot.frame(
         f"""
         with last as ({_LAST_FETCHES}),
+        fetched as (from last where fetched_at is not null),
         sources as (
-            -- A source that was never fetched, such as a mistyped path, goes with its failure.
-            from last where fetched_at is not null
+            -- A file that was fetched by itself and with its folder counts under the folder.
+            from fetched as part
+            where not exists (from fetched where starts_with(part.source, fetched.source || '/'))
             union all by name
+            -- A source that was never fetched, such as a mistyped path, goes with its failure.
             select source from (select unnest($failing::varchar[]) as source) as failing
-            where not exists (
-                from last
-                where fetched_at is not null and starts_with(failing.source || '/', source || '/')
-            )
+            where not exists (from fetched where starts_with(failing.source || '/', source || '/'))
         ),
         held as (
             select sources.source, count(*) as files, sum(rows_loaded)::bigint as rows_loaded,

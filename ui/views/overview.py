@@ -17,7 +17,8 @@ def coverage_map(cells: pl.DataFrame, kind: str) -> None:
     if cells.is_empty():
         text.note("None yet.")
         return
-    cells = cells.with_columns(tables.named(cells["hardware"]), tables.named(cells["framework"]))
+    labels = (tables.named(cells[name]) for name in ("hardware", "framework"))
+    cells = cells.with_columns(label.fill_null("Not stated") for label in labels)
     is_dark = pl.col("held").log1p() > 0.6 * pl.col("held").max().log1p()
     across = alt.Axis(orient="top", labelAngle=0, title=None, labelOverlap=False, labelFontSize=11)
     grid = alt.Chart(cells.with_columns(is_dark=is_dark)).encode(

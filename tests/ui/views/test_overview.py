@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pages import answer, table_with, visit
 
+from perflake.ui.queries.overview import coverage
+from perflake.warehouse.snapshot import Snapshot
 from support import configure, gemm_csv, ingest, one, wheel, write
 
 THINNED = gemm_csv(ms=[16])
@@ -54,6 +56,20 @@ def test_a_rejected_file_counts_against_what_it_was_fetched_as(lake, tmp_path, p
     write(file, gemm_csv())
     ingest(lake, named)
     assert health(visit(lake, "overview")) == {shown: "Loaded"}
+
+
+def test_a_file_that_came_alone_and_with_the_inbox_counts_once(lake):
+    configure(lake, "[sources.inbox]\nsettle_s = 0")
+    ingest(lake, write(lake.inbox / "a.csv", gemm_csv()))
+    ingest(lake, "inbox")
+    sources = table_with(visit(lake, "overview"), "Health")
+    assert sources[["Source", "Rows loaded"]].to_numpy().tolist() == [["inbox", 24]]
+
+
+def test_runs_without_a_device_are_on_the_map_too(lake, tmp_path):
+    ingest(lake, write(tmp_path / "a.csv", "model,gpu,output tok/s\nQwen3,H100,9\nQwen3,,8\n"))
+    cells = coverage(Snapshot.newest(lake), 12).select("hardware", "held", "devices")
+    assert cells.rows() == [("h100_sxm", 1, 2), (None, 1, 2)]
 
 
 def test_a_rejected_package_is_forced_by_its_version(lake, tmp_path):
