@@ -56,9 +56,6 @@ class Standing:
         self._failing = list(failing_checks.standing(step.lake))
         self.owner_of = owners(step.lake, step.settings)
 
-    def failing_owners(self) -> set[tuple[str, FailedCheck]]:
-        return {(self.owner_of(failed.source), failed) for failed in self._failing}
-
     def of_source(self, owner: str) -> list[dg.AssetCheckResult]:
         return [self._of_owner(specs.source_key(owner), owner, FETCHED)]
 

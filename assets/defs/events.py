@@ -58,12 +58,26 @@ def _inputs(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> dict[str, str]:
     return tags
 
 
+def shown_otherwise(
+    instance: dg.DagsterInstance, results: Iterable[dg.AssetCheckResult]
+) -> list[dg.AssetCheckResult]:
+    """The results whose colour is not the one that Dagster shows."""
+    by_key = {_check_key(result): result for result in results}
+    shown = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(by_key))
+    red = {key for key, execution in shown.items() if execution.status.value == "FAILED"}
+    return [result for key, result in by_key.items() if result.passed == (key in red)]
+
+
+def _check_key(result: dg.AssetCheckResult) -> dg.AssetCheckKey:
+    assert result.asset_key and result.check_name
+    return dg.AssetCheckKey(result.asset_key, result.check_name)
+
+
 def checked(
     context: dg.AssetExecutionContext, results: Iterable[dg.AssetCheckResult]
 ) -> Iterator[Event]:
     for result in results:
-        assert result.asset_key and result.check_name
-        key = dg.AssetCheckKey(result.asset_key, result.check_name)
+        key = _check_key(result)
         if key in context.selected_asset_check_keys:
             yield result
         else:

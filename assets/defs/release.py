@@ -7,7 +7,7 @@ from pydantic import Field
 
 from perflake.assets.defs import checks, relations, run, sources, specs
 from perflake.assets.defs.checks import Standing
-from perflake.assets.defs.events import Event, checked, materialized
+from perflake.assets.defs.events import Event, checked, materialized, shown_otherwise
 from perflake.assets.release.step import release
 from perflake.assets.stage.step import STAGED
 from perflake.assets.step import Step
@@ -42,18 +42,24 @@ def asset(settings: Settings) -> dg.AssetsDefinition:
 
 
 def _release(context: dg.AssetExecutionContext, step: Step, force: bool) -> Iterator[Event]:
-    owners, before = run.staged_owners(context, step), Standing(step)
+    owners = run.staged_owners(context, step)
     named = [key for owner in owners for key in run.keys_of(context, step, owner)]
     release(step, named if owners else None, force)
 
-    newest, after = Snapshot.newest(step.lake).release, Standing(step)
+    newest, standing = Snapshot.newest(step.lake).release, Standing(step)
     metadata = {"release": newest.number, "message": newest.message}
     yield materialized(context, specs.release(step.settings), str(newest.number), metadata)
-    changed = {owner for owner, _ in before.failing_owners() ^ after.failing_owners()}
+    everyone = specs.owners(step.settings)
     # A release that runs alone has judged whatever was waiting, of any source.
-    judged = owners or [o for o in specs.owners(step.settings) if STAGED.of_owner(step.lake, o)]
-    for owner in sorted({*judged, *(key.owner for key in named), *changed}):
-        yield from checked(context, after.of_expectations(owner))
+    judged = {*(owners or (o for o in everyone if STAGED.of_owner(step.lake, o)))}
+    judged |= {key.owner for key in named}
+    for owner in everyone:
+        expectations = standing.of_expectations(owner)
+        # A retraction or a restore is no Dagster run, and may have changed any source's checks.
+        others = standing.of_files(owner) + ([] if owner in judged else expectations)
+        yield from checked(context, shown_otherwise(context.instance, others))
+        if owner in judged:
+            yield from checked(context, expectations)
 
 
 def _tables(context: dg.AssetExecutionContext, step: Step) -> Iterator[Event]:

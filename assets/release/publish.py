@@ -46,6 +46,8 @@ def publish(writer: Writer, change: Change, dagster_run_id: str | None = None) -
         blocks = [(result, one) for result in results for one in result.blocks]
         if not blocks:
             message = change.message(candidate.before, candidate.contents)
+            if change.sources and any(r.expectation.blocking and r.unexpected for r in results):
+                message += " (forced)"
             release = commit(writer, candidate, message, dagster_run_id)
         outcome = {"accepted": not blocks, "published_as": release and release.number}
         entries = (result.entry() | outcome for result in results)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from perflake.pipelines.cli.output import tell
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.words import counted
 
 if TYPE_CHECKING:
     from perflake.warehouse.releases.commit import Writer
@@ -19,7 +20,21 @@ def as_writer(lake: Lake) -> AbstractContextManager["Writer"]:
 
 def publish_and_tell(lake: Lake, change: "Change", if_unchanged: str) -> None:
     from perflake.assets.release.publish import publish
+    from perflake.warehouse.analysis.diff import diff
+    from perflake.warehouse.snapshot import Snapshot
 
     with as_writer(lake) as writer:
         release = publish(writer, change).release
-    tell(f"Published release {release.number}. {release.message}" if release else if_unchanged)
+    if release is None:
+        tell(if_unchanged)
+        return
+    tell(f"Published release {release.number}. {release.message}")
+    snapshot, earlier = Snapshot(lake, release), release.number - 1
+    if changed := diff(snapshot.of_release(earlier), snapshot):
+        before, after = (
+            sum(row[f"rows_{side}"] for row in changed) for side in ("before", "after")
+        )
+        tell(
+            f"What it changes goes from {counted(before, 'row')} to {after:,}. "
+            f"`perflake diff {earlier} {release.number}` lists it."
+        )

@@ -52,7 +52,8 @@ def gc(
     changes = {key: value for key, value in given.items() if value is not None}
     retention = settings.load(opened).retention.model_copy(update=changes)
     with as_writer(opened) as writer:
-        tell(("Dry run. " if dry_run else "") + str(collect_garbage(writer, retention, dry_run)))
+        collected = collect_garbage(writer, retention, dry_run)
+    tell(f"Nothing was changed. A real run would say: {collected}" if dry_run else str(collected))
 
 
 @app.command()

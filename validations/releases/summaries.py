@@ -116,7 +116,7 @@ class Summaries:
             pl.col("relations").list.first().filter(shrinks).drop_nulls().unique().sort(),
             losses=losses.head(_MOST_LOSSES_NAMED).str.join(", "),
         )
-        words = "What {} revised would go from {} to {} shapes or runs. It loses most in {}."
+        words = "The revision of {} would go from {} to {} shapes or runs. It loses most in {}."
         return _summary(
             by_source, self._share_kept, pl.format(words, "source", "before", "after", "losses")
         )

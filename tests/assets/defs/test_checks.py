@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import configure, gemm_csv, one, results_md, write
+from support import configure, gemm_csv, one, results_md, rows, write
 
 
 @pytest.fixture
@@ -30,6 +30,8 @@ def test_a_rejection_outlasts_other_ingests_and_says_how_to_force_it(lake, tmp_p
 
     assert graph.ingest("team", force=True).success
     assert (graph.red(), one(lake, "select count(*) from kernels.gemm")) == ({}, 4)
+    forced = "select release from lineage.releases where message like '%(forced)'"
+    assert rows(lake, forced) == [(3,)]
 
 
 def test_putting_the_old_file_back_mends_a_rejection(graph, team):
@@ -37,6 +39,17 @@ def test_putting_the_old_file_back_mends_a_rejection(graph, team):
     assert not graph.ingest("team").success
     write(team, gemm_csv())
     assert graph.ingest("team").success
+    assert graph.red() == {}
+
+
+def test_any_run_shows_what_a_restore_has_mended(tmp_path, graph, team, cli):
+    write(team, gemm_csv(ms=range(16, 19)) + "vllm,0.12.0,H200,gemm,x,bfloat16,1,1,1,oops\n")
+    assert graph.ingest("team").success
+    red = {("staged/team", "datasets_keep_their_shapes"), ("staged/team", "rows_valid")}
+    assert graph.red().keys() > red
+
+    assert "goes from 12 rows to 24. `perflake diff 2 3`" in cli("restore", 1).err
+    assert graph.ingest(write(tmp_path / "other.md", results_md(7))).success
     assert graph.red() == {}
 
 
