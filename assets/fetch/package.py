@@ -16,10 +16,17 @@ from perflake.assets.fetch.wheel import FAMILY, Wheel, source_of
 from perflake.warehouse.settings import PackageSource
 
 PIP_DOWNLOAD = (
-    *(sys.executable, "-m", "pip", "download", "--no-deps", "--no-input"),
+    sys.executable,
+    "-m",
+    "pip",
+    "download",
+    "--no-deps",
+    "--no-input",
     "--only-binary=:all:",  # building from source would run the package's code
     # The data is the same for every machine, but newer wheels are tagged for Linux x86-64 only.
-    *("--ignore-requires-python", "--python-version=3.12", "--implementation=cp"),
+    "--ignore-requires-python",
+    "--python-version=3.12",
+    "--implementation=cp",
     *(f"--platform=manylinux_2_{glibc}_x86_64" for glibc in range(17, 40)),
     "--platform=manylinux2014_x86_64",
 )

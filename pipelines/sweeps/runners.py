@@ -29,8 +29,13 @@ from perflake.warehouse.settings import Runner
 
 _STOP_S = 30
 _SSH = (
-    *("ssh", "-T", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes"),
-    *("-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=4"),
+    "ssh",
+    "-T",
+    "-oBatchMode=yes",
+    "-oStrictHostKeyChecking=yes",
+    "-oConnectTimeout=20",
+    "-oServerAliveInterval=15",
+    "-oServerAliveCountMax=4",
 )
 
 # Keeps the collector under its hash, where Slurm's nodes find it too, and runs it.

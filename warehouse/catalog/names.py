@@ -29,8 +29,25 @@ FRAMEWORKS = {
 
 # Weight formats that name a served model's precision but are no kernel's dtype.
 QUANTISATIONS = (
-    *("int4", "awq", "gptq", "q2_k", "q3_k_s", "q3_k_m", "q3_k_l", "q4_0", "q4_1", "q4_k_s"),
-    *("q4_k_m", "q4_k_xl", "q5_0", "q5_k_s", "q5_k_m", "q6_k", "q8_0", "iq4_xs", "iq4_nl"),
+    "int4",
+    "awq",
+    "gptq",
+    "q2_k",
+    "q3_k_s",
+    "q3_k_m",
+    "q3_k_l",
+    "q4_0",
+    "q4_1",
+    "q4_k_s",
+    "q4_k_m",
+    "q4_k_xl",
+    "q5_0",
+    "q5_k_s",
+    "q5_k_m",
+    "q6_k",
+    "q8_0",
+    "iq4_xs",
+    "iq4_nl",
 )
 
 _BRANDS = {"nvidia", "geforce", "amd", "instinct", "apple", "intel"}

@@ -110,7 +110,10 @@ def _fp8_by_block(weight: Tensor) -> Callable[[Tensor], Tensor]:
         output = F.scaled_mm(
             activations.view(-1, k),
             packed.T,
-            *(scale, F.ScalingType.BlockWise1x128, weight_scale, F.ScalingType.BlockWise128x128),
+            scale,
+            F.ScalingType.BlockWise1x128,
+            weight_scale,
+            F.ScalingType.BlockWise128x128,
             output_dtype=x.dtype,
         )
         return output.narrow(0, 0, m)

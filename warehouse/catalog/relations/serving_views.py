@@ -12,9 +12,19 @@ BASES = ("median", "mean", "p90", "p95", "p99", "unstated")
 _FROM_FIGURES = ("serving.metrics.value",)
 _FILE_NAME = replace(*FILES.copied("name"), name="file_name")
 _CONFIGURATION = RUNS.copied(
-    *("hardware", "gpu_count", "framework", "framework_version", "precision", "speculation"),
-    *("tensor_parallel", "disaggregated", "input_tokens", "output_tokens", "context_tokens"),
-    *("concurrency", "request_rate"),
+    "hardware",
+    "gpu_count",
+    "framework",
+    "framework_version",
+    "precision",
+    "speculation",
+    "tensor_parallel",
+    "disaggregated",
+    "input_tokens",
+    "output_tokens",
+    "context_tokens",
+    "concurrency",
+    "request_rate",
 )
 
 
