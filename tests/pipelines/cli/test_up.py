@@ -34,7 +34,7 @@ def sweep_from_the_browser(page, dashboard):
     opened.value.wait_for_url("**/runs/*")
     opened.value.close()  # its live log would take a core
     expect(page.get_by_text("GEMM on local (cpu), is complete")).to_be_visible(timeout=240_000)
-    expect(page.get_by_text("This release has none of its results")).to_be_hidden(timeout=120_000)
+    expect(page.get_by_text("This release has no results of it")).to_be_hidden(timeout=120_000)
 
 
 def test_a_tick_the_inbox_and_a_sweep_all_arrive_and_ctrl_c_leaves_nothing(
