@@ -61,7 +61,7 @@ class Standing:
 
     def of_files(self, owner: str) -> list[dg.AssetCheckResult]:
         """What staging judges. A file that waits for a release counts in place of the old one."""
-        key, files = specs.staged_key(owner), self._quarantine(self._snapshot)
+        key, files = specs.staged_key(owner), self._published_quarantine
         for staged in STAGED.of_owner(self._step.lake, owner).values():
             waiting = staged.rows(self._step.lake)
             others = files.join(waiting[FILES], on=("source", "name"), how="anti")
@@ -90,6 +90,10 @@ class Standing:
         return files.join(first, on="file_id").select(about).sort("source", "name")
 
     @cached_property
+    def _published_quarantine(self) -> pl.DataFrame:
+        return self._quarantine(self._snapshot)
+
+    @cached_property
     def _quarantine_by_table(self) -> list[dict[str, object]]:
         tables = pl.concat(
             [
@@ -97,7 +101,7 @@ class Standing:
                 self._snapshot[RUNS].select("file_id").with_columns(table=pl.lit(RUNS.name)),
             ]
         )
-        files = self._quarantine(self._snapshot)
+        files = self._published_quarantine
         return files.join(tables.unique(), on="file_id", maintain_order="left").to_dicts()
 
 

@@ -54,12 +54,12 @@ def _release(context: dg.AssetExecutionContext, step: Step, force: bool) -> Iter
     judged = {*(owners or (o for o in everyone if STAGED.of_owner(step.lake, o)))}
     judged |= {key.owner for key in named}
     for owner in everyone:
-        expectations = standing.of_expectations(owner)
+        files, expectations = standing.of_files(owner), standing.of_expectations(owner)
         # A retraction or a restore is no Dagster run, and may have changed any source's checks.
-        others = standing.of_files(owner) + ([] if owner in judged else expectations)
-        yield from checked(context, shown_otherwise(context.instance, others))
         if owner in judged:
-            yield from checked(context, expectations)
+            yield from checked(context, shown_otherwise(context.instance, files) + expectations)
+        else:
+            yield from checked(context, shown_otherwise(context.instance, files + expectations))
 
 
 def _tables(context: dg.AssetExecutionContext, step: Step) -> Iterator[Event]:
