@@ -6,23 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from perflake.warehouse.catalog.relations.serving_views import BASES, figure_column
+from perflake.warehouse.catalog.relations.serving_views import BASES, SERVER, figure_column
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.snapshot import Snapshot
 
-_SET_UP = (
-    "hardware",
-    "gpu_count",
-    "framework",
-    "framework_version",
-    "precision",
-    "speculation",
-    "tensor_parallel",
-    "disaggregated",
-    "concurrency",
-    "request_rate",
-    "variant",
-)
+_SET_UP = (*SERVER, "concurrency", "request_rate", "variant")
 _KEY = {"model_family": "model", "workload": "workload", "metric_definition": "way of measuring"}
 
 

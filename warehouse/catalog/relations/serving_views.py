@@ -8,10 +8,7 @@ from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, PRICES
 
 BASES = ("median", "mean", "p90", "p95", "p99", "unstated")
-
-_FROM_FIGURES = ("serving.metrics.value",)
-_FILE_NAME = replace(*FILES.copied("name"), name="file_name")
-_CONFIGURATION = RUNS.copied(
+SERVER = (
     "hardware",
     "gpu_count",
     "framework",
@@ -20,11 +17,13 @@ _CONFIGURATION = RUNS.copied(
     "speculation",
     "tensor_parallel",
     "disaggregated",
-    "input_tokens",
-    "output_tokens",
-    "context_tokens",
-    "concurrency",
-    "request_rate",
+)
+"""The fields of a set-up that describe the server, apart from its model and its load."""
+
+_FROM_FIGURES = ("serving.metrics.value",)
+_FILE_NAME = replace(*FILES.copied("name"), name="file_name")
+_CONFIGURATION = RUNS.copied(
+    *SERVER, "input_tokens", "output_tokens", "context_tokens", "concurrency", "request_rate"
 )
 
 
