@@ -3,7 +3,6 @@
 Nothing is read until it is asked for, and a snapshot may be shared between threads.
 """
 
-import fcntl
 import os
 from contextlib import suppress
 from functools import cached_property
@@ -23,7 +22,7 @@ from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
 from perflake.warehouse.releases.stamp import stamp
-from perflake.warehouse.storage import atomic, parts, raw
+from perflake.warehouse.storage import atomic, locks, parts, raw
 from perflake.warehouse.storage.content import Content, open_content
 from perflake.warehouse.storage.lake import Lake
 
@@ -149,15 +148,8 @@ class Snapshot:
         return open_content(raw.read(self.lake, sha256))
 
     def is_sweeping(self, sweep_id: str) -> bool:
-        """Whether a sweep's process is alive, which it shows by holding the lock of its key."""
-        key = sweep_id.rpartition("-")[2]
-        try:
-            with (self.lake.locks / f"sweep-{key}").open("rb") as lock:
-                # A shared lock needs no right to write, and two readers do not see each other.
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        """Whether a sweep's process is alive."""
+        return locks.is_held(locks.of_sweep(self.lake, sweep_id))
 
     def read_cache(self, name: str) -> bytes:
         """What was cached under a name, or no bytes if nothing was."""

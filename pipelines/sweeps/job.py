@@ -168,7 +168,7 @@ def _require_hardware(record: Record, expected: str | None, spec: Spec, step: St
     device, canonical = record["environment"]["device"], step.settings.catalog.canonical
     if (
         expected
-        and spec.plan in ("suspects", "gaps", "doubts")
+        and spec.plan in plans.REMEASURE
         and not spec.of
         and canonical("hardware", device) != canonical("hardware", expected)
     ):

@@ -32,7 +32,7 @@ _MOST_CPU_FLOPS = 2e10
 _PACE = {"cuda": (4e14, 2e12, 0.1), "cpu": (1e11, 1e10, 0.1)}
 _START_UP_S = 15
 
-_REMEASURE = {
+REMEASURE = {
     "suspects": [remeasure.suspects],
     "gaps": [remeasure.gaps],
     "doubts": [remeasure.suspects, remeasure.gaps],
@@ -66,10 +66,10 @@ class Plan:
 def make(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
     """`tried` are the ids of findings to leave out."""
     op = OPS[spec.op]
-    if spec.plan in _REMEASURE:
+    if spec.plan in REMEASURE:
         written = spec.of or settings.runners[spec.runner].hardware
         pieces = _matching(snapshot, op, written).filter(pl.col("source") != "sweeps")
-        found = (one for find in _REMEASURE[spec.plan] for one in find(snapshot, op, pieces))
+        found = (one for find in REMEASURE[spec.plan] for one in find(snapshot, op, pieces))
         return Plan.of(
             (one.shape, one.cause) for one in found if one.cause["cause_id"] not in tried
         )

@@ -14,8 +14,8 @@ from perflake.pipelines.collector.job import Record, Shape, Tail
 from perflake.pipelines.sweeps.plans import Plan
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import ids
-from perflake.warehouse.catalog.relations.views import SWEEP_LOG
-from perflake.warehouse.storage import atomic, journal
+from perflake.warehouse.catalog.relations.views import SWEEP_DIED, SWEEP_LOG
+from perflake.warehouse.storage import atomic, journal, locks
 from perflake.warehouse.storage.lake import Lake
 
 
@@ -26,9 +26,9 @@ def key_of(spec: Spec, plan: Plan) -> str:
     )[:8]
 
 
-def lock_of(lake: Lake, key: str, timeout_s: float) -> FileLock:
+def lock_of(lake: Lake, sweep: str, timeout_s: float) -> FileLock:
     """A sweep holds it for as long as it runs, so a free lock shows that none does."""
-    return FileLock(lake.locks / f"sweep-{key}", timeout=timeout_s)
+    return FileLock(locks.of_sweep(lake, sweep), timeout=timeout_s)
 
 
 def mark_dead_sweeps(lake: Lake) -> bool:
@@ -40,11 +40,10 @@ def mark_dead_sweeps(lake: Lake) -> bool:
 
     found = False
     for sweep_id in running():
-        with suppress(Timeout), lock_of(lake, sweep_id.rpartition("-")[2], timeout_s=0):
+        with suppress(Timeout), lock_of(lake, sweep_id, timeout_s=0):
             if entry := running().get(sweep_id):  # It may have ended while we looked.
                 del entry["logged_at"]
-                note = "Its process died. The counts are those that it last reported."
-                journal.append(lake, SWEEP_LOG, [entry | {"status": "partial", "note": note}])
+                journal.append(lake, SWEEP_LOG, [entry | {"status": "partial", "note": SWEEP_DIED}])
                 found = True
     return found
 

@@ -5,10 +5,10 @@ import polars as pl
 from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse.analysis.remeasure import SUSPECT_CHECKS
 from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.relations.views import SWEEP_DIED
 from perflake.warehouse.snapshot import Snapshot
 
 _SHAPE_AS_TEXT = """replace(replace(regexp_replace(shape, '[{}"]', '', 'g'), ': ', '='), ',', '')"""
-_DIED = "Its process died. The counts are those that it last reported."
 
 
 def status(snapshot: Snapshot) -> pl.DataFrame:
@@ -33,7 +33,7 @@ def status(snapshot: Snapshot) -> pl.DataFrame:
         limit {MOST_ROWS}
         """,
         gone=gone,
-        died=_DIED,
+        died=SWEEP_DIED,
     )
 
 

@@ -1,9 +1,11 @@
 """The lake's locks. The operating system frees them when their holder dies."""
 
+import fcntl
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock, Timeout
@@ -55,3 +57,18 @@ def running_since(lake: Lake) -> Iterator[float]:
                 path.unlink(missing_ok=True)  # its holder has died
         except Timeout:
             yield float(path.name.split("-")[1])
+
+
+def of_sweep(lake: Lake, sweep: str) -> Path:
+    """The lock that a sweep holds while it runs. `sweep` is its key, or an id that ends in that."""
+    return lake.locks / f"sweep-{sweep.rpartition('-')[2]}"
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as lock:
+            # A shared lock needs no right to write, and two readers do not see each other.
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

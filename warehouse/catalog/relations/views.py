@@ -151,6 +151,9 @@ SUMMARY = Relation(
 )
 
 
+SWEEP_DIED = "Its process died. The counts are those that it last reported."
+"""The note of a sweep that ended without saying so."""
+
 SWEEP_LOG = Relation(
     "journal.sweeps",
     "Each sweep's progress, as it was reported.",
