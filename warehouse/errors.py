@@ -18,3 +18,15 @@ class BadFile(PerflakeError):
 
 class UnknownFormat(BadFile):
     """No reader recognises the file: skipped inside a folder, refused when asked for by name."""
+
+
+class Damaged(PerflakeError):
+    """A file of the lake is missing, or is not what was written."""
+
+    def __init__(self, address: str, problem: str) -> None:
+        super().__init__(f"{address} {problem}. Run `perflake verify --repair`.")
+        self.problem = problem
+
+
+class StoreError(PerflakeError, OSError):
+    """The lake's folder or bucket did not do what it was asked."""

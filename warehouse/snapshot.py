@@ -3,7 +3,6 @@
 Nothing is read until it is asked for, and a snapshot may be shared between threads.
 """
 
-import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,13 +17,14 @@ from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG, PRICES
 from perflake.warehouse.releases import connect, manifests
-from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.checked_reads import explained
+from perflake.warehouse.releases.contents import Contents, in_order
 from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
 from perflake.warehouse.releases.stamp import stamp
-from perflake.warehouse.storage import atomic, locks, parts, raw
+from perflake.warehouse.storage import atomic, hashed, locks, parts, raw
 from perflake.warehouse.storage.content import Content, open_content
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.lake import Address, Lake
 
 
 class Snapshot:
@@ -35,11 +35,10 @@ class Snapshot:
         self._tables: dict[str, pl.DataFrame] = {}
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str] | None = None, at: At = None) -> "Snapshot":
+    def open(cls, address: Address = None, at: At = None) -> "Snapshot":
         """Open a release by number, tag or date, and relink a lake that was moved or copied."""
-        lake = Lake.open(folder)
-        connect.relink(lake)
-        return cls(lake, manifests.resolve(lake, at))
+        lake = Lake.open(address)
+        return cls(lake, connect.relinked(lake, at))
 
     @classmethod
     def newest(cls, lake: Lake) -> "Snapshot":
@@ -70,18 +69,27 @@ class Snapshot:
             return self._candidate[relation].filter(held_back(self._candidate, relation) == held)
         table = self.release.tables.get(relation.name, Table({}, {}))
         names = table.held if held else table.parts
-        return relation.conform(parts.read(self.lake, relation.name, names))
+        return in_order(relation, parts.scan(self.lake, relation, names).collect())
+
+    def scan(self, relation: Relation, but_not_in: "Snapshot | None" = None) -> pl.LazyFrame:
+        """The same rows, for a table that may be large. Parts that another has can be left out."""
+        ours, theirs = (
+            one.release.tables.get(relation.name, Table({}, {})).parts if one else {}
+            for one in (self, but_not_in)
+        )
+        return parts.scan(self.lake, relation, [part for part in ours if part not in theirs])
 
     def kernel_rows(self, pieces: pl.DataFrame) -> pl.LazyFrame:
         """The kernel rows of some rows of lineage.pieces, all of one op. No other part is read."""
-        places = pieces.select("op", "part", "file_id", "dataset_id")
+        places = pieces.select("op", "part", "file_id", "dataset_id").rows()
+        keys = [hashed.part_key(f"kernels.{op}", part) for op, part, _, _ in places]
         scans = (
-            pl.scan_parquet(
-                parts.existing(self.lake, f"kernels.{op}", part),
-                glob=False,
-                hive_partitioning=False,
-            ).filter(file_id=file_id, dataset_id=dataset_id)
-            for op, part, file_id, dataset_id in places.rows()
+            pl.scan_parquet(path, glob=False, hive_partitioning=False).filter(
+                file_id=file_id, dataset_id=dataset_id
+            )
+            for path, (_, _, file_id, dataset_id) in zip(
+                hashed.checked(self.lake, keys), places, strict=True
+            )
         )
         return pl.concat(scans, how="diagonal_relaxed")
 
@@ -104,7 +112,7 @@ class Snapshot:
         return self._database.cursor().execute("use warehouse; set timezone = 'UTC'")
 
     def frame(self, query: str, /, **parameters: Any) -> pl.DataFrame:
-        with self.connection() as connection:
+        with explained(), self.connection() as connection:
             return pl.DataFrame(connection.sql(query, params=parameters or None).pl())
 
     # Its place among the releases
@@ -122,7 +130,7 @@ class Snapshot:
 
     def stamp(self) -> str:
         """A key for caches. It tells lakes and releases apart, and changes with the tags."""
-        return stamp(self.lake, self.release.number)
+        return stamp(self.lake, self.release)
 
     # What lies beside the releases
 
@@ -131,8 +139,13 @@ class Snapshot:
         return settings.load(self.lake)
 
     @property
+    def address(self) -> str:
+        """The lake's folder or bucket, by which another process can open it."""
+        return self.lake.address
+
+    @property
     def folder(self) -> Path:
-        """The lake's folder, by which another process can open it."""
+        """This machine's folder for the lake. Unless it is the address, reads fetch into it."""
         return self.lake.root
 
     @property
@@ -140,16 +153,17 @@ class Snapshot:
         """The folders whose files the SQL views read."""
         return self.lake.tables, self.lake.journal
 
-    def raw_path(self, sha256: str) -> Path:
-        return raw.path_of(self.lake, sha256)
+    def raw_address(self, sha256: str) -> str:
+        return f"{self.address}/{hashed.raw_key(sha256)}"
 
     def raw_content(self, sha256: str) -> Content:
         """The lines of a raw file, numbered as `source_row` numbers them."""
         return open_content(raw.read(self.lake, sha256))
 
     def is_sweeping(self, sweep_id: str) -> bool:
-        """Whether a sweep's process is alive."""
-        return locks.is_held(locks.of_sweep(self.lake, sweep_id))
+        """Whether a sweep's process is alive. One on another machine is taken at its word."""
+        lock = locks.of_sweep(self.lake, sweep_id)
+        return not self.lake.has_run(sweep_id) or locks.is_held(lock)
 
     def read_cache(self, name: str) -> bytes:
         """What was cached under a name, or no bytes if nothing was."""

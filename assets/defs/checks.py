@@ -17,6 +17,7 @@ from perflake.validations.releases.expectations import EXPECTATIONS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, PIECES, QUARANTINE
+from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import first_few
@@ -95,13 +96,14 @@ class Standing:
 
     @cached_property
     def _quarantine_by_table(self) -> list[dict[str, object]]:
+        files = self._published_quarantine
+        runs = self._snapshot.scan(RUNS).filter(is_among("file_id", files["file_id"]))
         tables = pl.concat(
             [
                 self._snapshot[PIECES].select("file_id", table=pl.format("kernels.{}", "op")),
-                self._snapshot[RUNS].select("file_id").with_columns(table=pl.lit(RUNS.name)),
+                runs.select("file_id").with_columns(table=pl.lit(RUNS.name)).collect(),
             ]
         )
-        files = self._published_quarantine
         return files.join(tables.unique(), on="file_id", maintain_order="left").to_dicts()
 
 

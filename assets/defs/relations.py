@@ -12,6 +12,8 @@ from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relation import Column, Relation
 from perflake.warehouse.catalog.relations import tables, views
+from perflake.warehouse.releases.database import NATIVE_ROWS
+from perflake.warehouse.releases.manifests import Table
 from perflake.warehouse.snapshot import Snapshot
 
 _NOT_NODES = (*views.JOURNAL, views.LAKE, views.RELEASES, views.EDGES)
@@ -81,9 +83,22 @@ SPECS = {name: spec(_NODES[name]) for name in _IN_ORDER if _NODES[name] not in v
 """Those that a release publishes. Dagster wants a node's upstream nodes reported before it."""
 
 
+def _tables_behind(snapshot: Snapshot, relation: Relation) -> list[Table]:
+    if table := snapshot.release.tables.get(relation.name):
+        return [table]
+    upstream = (RELATIONS[name] for name in relation.derives_from)
+    return [table for one in upstream for table in _tables_behind(snapshot, one)]
+
+
 def state(snapshot: Snapshot, name: str) -> tuple[str, dict[str, Any]]:
-    """A relation's data version, which changes only with its rows, and its metadata."""
+    """A relation's data version, which changes with its rows, and its metadata."""
     relation, table = RELATIONS[name], snapshot.release.tables.get(name)
+    inputs = _tables_behind(snapshot, relation)
+    is_published = relation in views.VIEWS and relation not in views.ESTIMATES
+    if is_published and any(one.rows > NATIVE_ROWS for one in inputs):
+        # Running the view would make every release cost as much as the lake is large.
+        version = ids.digest([sorted(one.parts) for one in inputs])
+        return version, {"release": snapshot.release.number, **spec(relation).metadata}
     if relation in views.VIEWS:
         query = f"select count(*), sum(hash(t))::varchar from {sql.relation_name(name)} as t"
         rows, content = snapshot.frame(query).row(0)

@@ -12,9 +12,9 @@ from perflake.validations.releases.expectations import EXPECTATIONS, Result, Une
 from perflake.warehouse.analysis import regressions
 from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, REGRESSIONS
 from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
-from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.errors import Damaged, PerflakeError
 from perflake.warehouse.releases import manifests
-from perflake.warehouse.releases.commit import Writer, commit
+from perflake.warehouse.releases.commit import LostRace, Writer, base_for, commit
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.derive import Candidate, Change, derive
 from perflake.warehouse.releases.manifests import Release
@@ -34,8 +34,21 @@ class Outcome:
 
 
 def publish(writer: Writer, change: Change, dagster_run_id: str | None = None) -> Outcome:
+    """If another machine publishes first, the change is derived and checked again, on top."""
+    while True:
+        base = base_for(writer)
+        try:
+            return _publish_after(base, writer, change, dagster_run_id)
+        except (LostRace, Damaged):  # Once it is not the newest, gc may take the base's files.
+            if manifests.newest_number(writer.lake) == base.number:
+                raise
+
+
+def _publish_after(
+    base: Release, writer: Writer, change: Change, dagster_run_id: str | None
+) -> Outcome:
     """If a failure is some sources' fault, the rest of the change gets a candidate of its own."""
-    lake, base, offered = writer.lake, manifests.newest(writer.lake), change.sources
+    lake, offered = writer.lake, change.sources
     release: Release | None = None
     rejections: list[FailedCheck] = []
     while True:
@@ -48,7 +61,7 @@ def publish(writer: Writer, change: Change, dagster_run_id: str | None = None) -
             message = change.message(candidate.before, candidate.contents)
             if change.sources and any(r.expectation.blocking and r.unexpected for r in results):
                 message += " (forced)"
-            release = commit(writer, candidate, message, dagster_run_id)
+            release = commit(writer, base, candidate.tables, message, dagster_run_id)
         outcome = {"accepted": not blocks, "published_as": release and release.number}
         entries = (result.entry() | outcome for result in results)
         journal.append(lake, EXPECTATION_LOG, entries, dagster_run_id)

@@ -60,9 +60,9 @@ class Report:
         """Those of the published release that the one before it did not have."""
         # Not by file: upstream repackages the same faulty rows in every release.
         key = ("check", "dataset_id", "run_id", "source_row", "explanation")
-        return self.after[FINDINGS].join(
-            self.before[FINDINGS], on=key, how="anti", nulls_equal=True
-        )
+        added = self.after.scan(FINDINGS, but_not_in=self.before)
+        known = self.before.scan(FINDINGS)
+        return added.join(known, on=key, how="anti", nulls_equal=True).collect(engine="streaming")
 
     def new_comparisons(self) -> pl.DataFrame:
         """Of a framework version with the one before it, the worst regression first."""

@@ -33,7 +33,7 @@ class HeldFiles:
         """The sources' files. One that is named again without `--set` keeps what it was given."""
         files = {file.file_id: file for source in sources for file in source.files}
         return [
-            replace(file, given=_stored_file(self.rows[file_id]).given)
+            replace(file, given=stored_file(self.rows[file_id]).given)
             if file.given is None and file_id in self.rows
             else file
             for file_id, file in files.items()
@@ -46,7 +46,7 @@ class HeldFiles:
 
     def outdated(self) -> list[RawFile]:
         """The files that an older reader, check or catalog entry has read."""
-        stored = ((_stored_file(row), row) for row in self.rows.values())
+        stored = ((stored_file(row), row) for row in self.rows.values())
         return [file for file, row in stored if not self._is_up_to_date(file, row)]
 
     def _is_up_to_date(self, file: RawFile, row: Row) -> bool:
@@ -66,7 +66,7 @@ class HeldFiles:
         ]
 
 
-def _stored_file(row: Row) -> RawFile:
+def stored_file(row: Row) -> RawFile:
     keys = ("source", "name", "sha256", "size_bytes", "origin", "path", "licence", "credit")
     values, origins = json.loads(row["supplied"]), json.loads(row["supplied_by"] or "{}")
     context = {key: (values.pop(key), origin) for key, origin in origins.items() if origin != GIVEN}

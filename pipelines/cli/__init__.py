@@ -64,7 +64,7 @@ def _before_any_command(
     ] = False,
 ) -> None:
     if lake:
-        os.environ["PERFLAKE_LAKE"] = str(lake)
+        os.environ["PERFLAKE_LAKE"] = lake
 
 
 def main() -> None:

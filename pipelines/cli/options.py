@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,9 +8,11 @@ from perflake.pipelines.cli.output import Format
 from perflake.warehouse.errors import UsageError
 
 LakeOption = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
-        "--lake", metavar="DIR", help="The lake's folder. Default: $PERFLAKE_LAKE, or ./lake."
+        "--lake",
+        metavar="LAKE",
+        help="The lake's folder, or s3://bucket/prefix. Default: $PERFLAKE_LAKE, or ./lake.",
     ),
 ]
 AtOption = Annotated[

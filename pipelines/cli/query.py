@@ -26,12 +26,15 @@ def sql(
     """Run a query on the warehouse, read-only. `show all tables` lists what is there."""
     import duckdb
 
+    from perflake.warehouse.releases.checked_reads import explained
+
     query = sys.stdin.read() if query == "-" else query
     if not query.strip():
         raise UsageError("The query is empty.")
     with perflake.open(lake, at) as connection:
         try:
-            connection.execute(query)
+            with explained():
+                connection.execute(query)
             columns = [column[0] for column in connection.description or ()]
             batches = iter(lambda: connection.fetchmany(_FETCH_ROWS), [])
             if columns:

@@ -167,7 +167,7 @@ def suggest(lake: Lake) -> None:
     is_on_path = script.name != "perflake" or shutil.which("perflake") == str(script.absolute())
     command = "perflake" if is_on_path else shlex.quote(os.path.relpath(script))
     if lake != Lake.locate() or "--lake" in sys.argv:
-        command += f" --lake {shlex.quote(str(lake.root))}"
+        command += f" --lake {shlex.quote(lake.address)}"
     tell("\nTry next")
     for arguments in (
         'sql "select gemm_dtype, max(tflops) from kernels.gemm group by all"',

@@ -177,6 +177,8 @@ def _run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> None
     )
     columns = ("sweep_id", "status", "planned", "measured", "skipped", "failed", "pending")
     query = f"select {', '.join(columns)} from sweeps.status where dagster_run_id = $run"
-    print_rows(columns, Snapshot.open(lake.root).frame(query, run=finished.run_id).rows(), format)
+    print_rows(
+        columns, Snapshot.open(lake.address).frame(query, run=finished.run_id).rows(), format
+    )
     if finished.failure:
         raise PerflakeError(finished.failure)

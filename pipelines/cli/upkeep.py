@@ -1,33 +1,77 @@
-"""Commands that look after the lake's files: `verify`, `gc` and `export`."""
+"""Commands that look after the lake's files: `verify`, `gc`, `export`, `copy` and `where`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from perflake.pipelines.cli.changes import as_writer
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
-from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
+if TYPE_CHECKING:
+    from perflake.warehouse.releases.verify import Verification
+
 app = typer.Typer()
+
+_BEYOND_REPAIR = (
+    "Nothing in the lake can mend that. Restore the files from a backup or, for a raw file, ingest "
+    "its source again and repeat this. Failing that, --accept-loss ends the releases that cannot "
+    "be read."
+)
 
 
 @app.command()
-def verify(format: FormatOption = Format.TABLE, lake: LakeOption = None) -> None:
+def verify(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Mend what can be made again from other files.")
+    ] = False,
+    accept_loss: Annotated[
+        bool,
+        typer.Option(
+            "--accept-loss",
+            help="After repairing, end the releases that still cannot be read, and go on from the "
+            "newest that can.",
+        ),
+    ] = False,
+    format: FormatOption = Format.TABLE,
+    lake: LakeOption = None,
+) -> None:
     """Check every manifest, Delta version and hash. The exit status is 1 if any is wrong."""
     from perflake.warehouse.releases.verify import verify as check
 
-    found = check(Lake.open(lake))
+    if accept_loss and not repair:
+        raise UsageError("--accept-loss goes with --repair.")
+    opened = Lake.open(lake)
+    found = _repaired(opened, accept_loss) if repair else check(opened)
     if found.problems or format != Format.TABLE:
         print_records(found.rows(), format, ("path", "problem", "releases"))
-    checked = f"{counted(found.releases, 'release')} and {counted(len(found.affected), 'file')}"
+    checked = (
+        f"{counted(len(found.releases), 'release')} and {counted(len(found.affected), 'file')}"
+    )
     if found.problems:
-        raise PerflakeError(f"{counted(len(found.problems), 'problem')} in {checked}.")
+        advice = _BEYOND_REPAIR if repair else "`perflake verify --repair` mends what it can."
+        raise PerflakeError(f"{counted(len(found.problems), 'problem')} in {checked}. {advice}")
     tell(f"All is well in {checked}.")
+
+
+def _repaired(lake: Lake, accept_loss: bool) -> "Verification":
+    from perflake.assets.release.rebuild import rebuild
+    from perflake.warehouse.releases import repair
+
+    with as_writer(lake) as writer:
+        mended, found = repair.repair(writer, rebuild)
+        if accept_loss and (lost := repair.accept_loss(writer, found)):
+            tell(f"These releases are lost, and have been ended: {', '.join(map(str, lost))}.")
+            more, found = repair.repair(writer, rebuild)
+            mended |= more
+    for key, how in mended.items():
+        tell(f"{key}: {how}.")
+    return found
 
 
 @app.command()
@@ -76,3 +120,38 @@ def export(
     with atomic.replacing(file.resolve()) as aside:
         database.build(opened, release, aside, self_contained=True)
     tell(f"Wrote release {release.number} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+@app.command()
+def copy(
+    source: Annotated[str, typer.Argument(help="A lake's folder, or s3://bucket/prefix.")],
+    target: Annotated[str, typer.Argument(help="An empty place, or an earlier copy.")],
+) -> None:
+    """Copy a lake with its history, between folders and buckets. The source is only read."""
+    from perflake.warehouse.releases import transfer
+
+    located = Lake.locate(target)
+    copied = transfer.copy(Lake.open(source), located)
+    tell(
+        f"Copied {counted(copied.releases, 'release')} and {counted(copied.files, 'file')} "
+        f"({copied.size / 1e6:,.1f} MB) to {located.address}."
+    )
+
+
+@app.command()
+def where(lake: LakeOption = None) -> None:
+    """Print the path of warehouse.duckdb, after making it ready for stock DuckDB.
+
+    For a bucket, that fetches all tables of the newest release into this machine's cache.
+    """
+    from perflake.warehouse.releases.connect import fetch_everything
+    from perflake.warehouse.storage import cache
+
+    opened = Lake.open(lake)
+    fetch_everything(opened)
+    if opened.is_in_a_bucket and not cache.leave_untrimmed(opened):
+        tell(
+            f"The cache is now over {cache.LIMIT_VARIABLE}, so a later perflake command may remove "
+            "files that this database reads."
+        )
+    print(opened.database)

@@ -36,7 +36,11 @@ def mark_dead_sweeps(lake: Lake) -> bool:
 
     def running() -> dict[str, dict[str, Any]]:
         last = {entry["sweep_id"]: entry for entry in journal.read(lake, SWEEP_LOG)}
-        return {id: entry for id, entry in last.items() if entry["status"] == "running"}
+        return {
+            id: entry
+            for id, entry in last.items()
+            if entry["status"] == "running" and lake.has_run(id)
+        }
 
     found = False
     for sweep_id in running():

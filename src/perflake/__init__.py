@@ -24,8 +24,9 @@ def open(
 ) -> DuckDBPyConnection:
     """Open a read-only DuckDB connection to a lake.
 
-    `lake` defaults to `$PERFLAKE_LAKE`, then `./lake`. `at` is a release number, a tag or a date,
-    and defaults to the newest release. The connection stays on its release until it is closed.
+    `lake` is a folder or `s3://bucket/prefix`, and defaults to `$PERFLAKE_LAKE`, then `./lake`.
+    `at` is a release number, a tag or a date, and defaults to the newest release. The connection
+    stays on its release until it is closed.
     """
     from perflake.warehouse.releases.connect import connect
     from perflake.warehouse.storage.lake import Lake

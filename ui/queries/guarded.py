@@ -14,6 +14,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -85,7 +86,7 @@ class Limits:
 def run(snapshot: "Snapshot", query: str, limits: Limits) -> Result:
     import polars as pl
 
-    place = [snapshot.folder, snapshot.release.number, snapshot.data_folders]
+    place = [snapshot.address, snapshot.release.number, snapshot.data_folders]
     request = json.dumps([*place, query, vars(limits)], default=str).encode()
     pipe, deadline = subprocess.PIPE, time.monotonic() + limits.seconds
     command = [sys.executable, "-P", "-m", __name__]
@@ -160,7 +161,8 @@ def _answer(lake: str, release: int, readable: list[str], query: str, limits: Li
         set autoload_known_extensions = false; set allowed_directories = [{folders}];
         set enable_external_access = false; set lock_configuration = true
     """)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    if Path(lake).is_absolute():  # A bucket's parts are fetched as the query needs them.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
     _require_reading(connection, query)
     found = connection.sql(query).limit(limits.rows + 1)
 

@@ -73,7 +73,7 @@ def force_command(snapshot: Snapshot, failure: Row) -> str:
         word = str(snapshot.folder / word)
     elif is_package(failure):  # Its name alone would fetch the newest version.
         word = failure["revision"].replace(" ", "==")
-    return shlex.join(["perflake", "ingest", word, "--force", "--lake", str(snapshot.folder)])
+    return shlex.join(["perflake", "ingest", word, "--force", "--lake", snapshot.address])
 
 
 def is_package(failure: Row) -> bool:

@@ -54,7 +54,8 @@ class Summaries:
 
     def unaccounted_rows(self) -> pl.DataFrame:
         """Withdrawn files are left out: some of their datasets may have been superseded."""
-        files = self._after[FILES].filter(pl.col("withdrawn_in").is_null())
+        is_loaded = ~is_among("file_id", self._after.resting)
+        files = self._after[FILES].filter(pl.col("withdrawn_in").is_null(), is_loaded)
         counted = files.select("file_id", "source", "name", "rows_in").join(
             rows_per_file(self._after), on="file_id"
         )

@@ -41,7 +41,7 @@ def trace(snapshot: Snapshot, file: str, row: int) -> dict[str, Any]:
         "source_row": row,
         "problems": problems.to_list(),
         **about,
-        "stored_at": str(snapshot.raw_path(about["sha256"])),
+        "stored_at": snapshot.raw_address(about["sha256"]),
     }
 
 

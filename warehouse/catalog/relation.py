@@ -1,6 +1,6 @@
 """How columns and relations are declared. Frame, SQL and pandera schemas all derive from these."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -106,10 +106,13 @@ class Relation:
         present = set(frame.columns)
         if not present or frame.is_empty():
             return self.frame()
-        return frame.with_columns(
+        return frame.with_columns(self.columns_from(present)).select(self.schema.names())
+
+    def columns_from(self, present: Collection[str]) -> list[pl.Expr]:
+        return [
             (pl.col(c.name) if c.name in present else pl.lit(None)).cast(c.dtype).alias(c.name)
             for c in self.columns
-        ).select(self.schema.names())
+        ]
 
 
 # The columns that tie relations together.

@@ -1,77 +1,89 @@
 """The commit protocol: how a candidate becomes the next release.
 
-1. Parts are already on disk, unlisted.       A crash leaves files that gc removes.
-2. Each changed Delta table gets a commit.    A crash leaves the `unfinished` marker.
-3. The new database is built aside.
-4. The manifest is renamed into place.        This is the commit.
+1. The store gets the files that it lacks.    A crash leaves files that gc removes.
+2. The new database is built aside.
+3. The manifest is written, only if absent.   This is the commit. If it is there, the race is lost.
+4. The Delta logs and the manifest's copy.    After a crash, the next command writes them.
 5. The database is renamed into place.        After a crash, the next reader builds it.
 """
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
+from dataclasses import dataclass
 
-from perflake.warehouse.releases import database, delta, manifests
-from perflake.warehouse.releases.connect import relink
-from perflake.warehouse.releases.derive import Candidate
+from perflake.warehouse.errors import PerflakeError, StoreError
+from perflake.warehouse.releases import database, delta, intents, manifests, migration, needs
+from perflake.warehouse.releases.connect import highest_number
+from perflake.warehouse.releases.finish import finish
 from perflake.warehouse.releases.manifests import Release, Table
-from perflake.warehouse.storage import atomic, locks
+from perflake.warehouse.storage import atomic, hashed, locks
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import each
+
+_LOG = logging.getLogger(__name__)
+
+
+class LostRace(PerflakeError):
+    """A writer on another machine has published first. Derive again, from its release."""
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Proof that the write lock is held. Get it from `writing`."""
+    """Proof that the lake is fit for writing, and that no one else on this machine is at it."""
 
     lake: Lake
 
 
 @contextmanager
 def writing(lake: Lake, on_wait: Callable[[], None] = lambda: None) -> Iterator[Writer]:
-    """Be the lake's one writer. Readers are not held up."""
+    """Be this machine's one writer. Readers are not held up."""
+    migration.make_writable(lake)
     with locks.hold(lake, "write", on_wait):
-        _recover(lake)
-        if manifests.numbers(lake):
-            relink(lake)
         yield Writer(lake)
 
 
+def base_for(writer: Writer) -> Release:
+    """The release to build on."""
+    base = manifests.load(writer.lake, highest_number(writer.lake))
+    finish(writer.lake, base)
+    return base
+
+
 def commit(
-    writer: Writer, candidate: Candidate, message: str, dagster_run_id: str | None = None
+    writer: Writer,
+    base: Release,
+    tables: Mapping[str, Table],
+    message: str,
+    dagster_run_id: str | None = None,
 ) -> Release:
-    lake, base, tables = writer.lake, candidate.base, candidate.tables
-    atomic.write(_marker(lake), b"")
-    pinned = {
-        name: before
-        if (before := base.tables.get(name)) is not None and before == table
-        else replace(table, version=delta.bring_to(lake, name, table))
-        for name, table in tables.items()
-    }
-    for name in base.tables.keys() - tables.keys():
-        delta.bring_to(lake, name, Table(base.tables[name].columns, {}))
-    # Dates resolve to releases by order, so time must not run backwards with the clock.
-    now = max(datetime.now(UTC), base.created_at)
-    release = Release(base.number + 1, now, message, dagster_run_id, pinned)
-    with locks.hold(lake, "swap"), atomic.replacing(lake.database) as aside:
-        database.build(lake, release, aside)
-        manifests.save(lake, release)
-    _marker(lake).unlink()
+    lake, number = writer.lake, base.number + 1
+    lost = LostRace(f"Another writer has published release {number}. Try again.")
+    added, spares = needs.added(lake, base.tables, tables), needs.spares(tables)
+    with intents.taking_up(lake, number, added):
+        each(lambda key: hashed.upload(lake, key, of=spares.get(key)), added)
+        release = delta.pinned(lake, base.successor(message, dagster_run_id), tables)
+        if manifests.newest_number(lake) > base.number:
+            raise lost
+        with locks.hold(lake, "swap"), atomic.replacing(lake.database) as aside:
+            database.build(lake, release, aside)
+            if not _is_added(lake, release):
+                raise lost
+            try:
+                finish(lake, release)
+            except OSError as error:
+                _LOG.warning(
+                    f"Release {number} is published, but other engines will see it only after the "
+                    f"next write or `perflake verify`. {error}"
+                )
     return release
 
 
-def _marker(lake: Lake) -> Path:
-    return lake.releases / "unfinished"
-
-
-def _recover(lake: Lake) -> None:
-    """Undo what an earlier writer committed to Delta tables but never published."""
-    if not _marker(lake).exists():
-        return
-    published = manifests.newest(lake).tables
-    for log in lake.tables.glob("*/*/_delta_log"):
-        name = f"{log.parent.parent.name}.{log.parent.name}"
-        if delta.exists(lake, name):
-            delta.roll_back(lake, name, published.get(name))
-    _marker(lake).unlink()
+def _is_added(lake: Lake, release: Release) -> bool:
+    try:
+        return manifests.add(lake, release)
+    except StoreError as error:
+        raise StoreError(
+            f"{error} Release {release.number} may have been published all the same. See "
+            "`perflake log`, or simply try again: nothing is loaded twice."
+        ) from None

@@ -1,10 +1,10 @@
-"""Merging small parts. Manifests never change, so that takes a release, with the same rows."""
+"""Merging the small parts of kernel tables. That takes a release, with the same rows."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
-from perflake.warehouse.catalog.relations.tables import PIECES
+from perflake.warehouse.catalog.relations.tables import PIECES, TABLES
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.derive import Change
@@ -29,7 +29,7 @@ class Compaction(Change):
         groups = []
         for name, table in manifests.newest(lake).tables.items():
             small = [(part, rows) for part, rows in table.parts.items() if rows < SMALL_PART_ROWS]
-            if len(small) >= FEWEST_TO_MERGE:
+            if len(small) >= FEWEST_TO_MERGE and name not in TABLES:
                 sizes = pl.DataFrame(small, ["part", "rows"], orient="row")
                 merged = pl.col("rows").cum_sum() // MERGED_PART_ROWS
                 bins = sizes.group_by(merged, maintain_order=True)

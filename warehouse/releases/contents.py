@@ -27,6 +27,7 @@ from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.storage import parts
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import each
 
 OF_FILES = tuple(table for table in TABLES.values() if "file_id" in table.schema)
 """The tables whose every row comes from one file, and comes and goes with it."""
@@ -36,19 +37,34 @@ RECORDS = tuple(table for table in OF_FILES if table not in _ABOUT_ROWS)
 """The tables with one row for each row of a file that loaded. Kernel rows are counted in pieces."""
 
 
-def stored(lake: Lake, release: Release, relation: Relation) -> pl.DataFrame:
+MAY_REST = (RUNS, RUN_METRICS, FINDINGS)
+"""The tables that leave out the rows of resting files. resting.py says which files those are."""
+
+
+def stored(lake: Lake, release: Release, relation: Relation) -> pl.LazyFrame:
     table = release.tables.get(relation.name)
-    names = [*table.parts, *table.held] if table else []
-    return relation.conform(parts.read(lake, relation.name, names))
+    return parts.scan(lake, relation, [*table.parts, *table.held] if table else [])
+
+
+def in_order(relation: Relation, rows: pl.DataFrame) -> pl.DataFrame:
+    """Whichever parts they came from, and whatever rules have been through them."""
+    order = [c for c in ("file_id", "source_row", "dataset_id") if c in relation.schema]
+    return rows.sort(order, maintain_order=True) if relation in OF_FILES else rows
 
 
 @dataclass(frozen=True)
 class Contents:
     frames: Mapping[str, pl.DataFrame]
+    resting: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, lake: Lake, release: Release) -> "Contents":
-        contents = cls({name: stored(lake, release, table) for name, table in TABLES.items()})
+    def of(cls, lake: Lake, release: Release, resting: frozenset[str] = frozenset()) -> "Contents":
+        def load(table: Relation) -> pl.DataFrame:
+            rows = stored(lake, release, table)
+            awake = rows.filter(~is_among("file_id", resting)) if table in MAY_REST else rows
+            return in_order(table, awake.collect(engine="streaming"))
+
+        contents = cls(dict(zip(TABLES, each(load, TABLES.values()), strict=True)), resting)
         if TOO_FAST.name in release.tables:
             return contents
         # A release that lacks this table has the same facts in its findings alone.
@@ -59,18 +75,21 @@ class Contents:
         return self.frames[relation.name] if relation.name in self.frames else relation.frame()
 
     def replace(self, relation: Relation, frame: pl.DataFrame) -> "Contents":
-        return Contents({**self.frames, relation.name: relation.conform(frame)})
+        return self._with({relation.name: relation.conform(frame)})
+
+    def _with(self, frames: Mapping[str, pl.DataFrame]) -> "Contents":
+        return Contents({**self.frames, **frames}, self.resting)
 
     def only_files(self, condition: pl.Expr) -> "Contents":
         """Keep the files that meet a condition on lineage.files, and only the rows from those."""
         kept = is_among("file_id", self[FILES].filter(condition)["file_id"])
-        return Contents({**self.frames, **{t.name: self[t].filter(kept) for t in OF_FILES}})
+        return self._with({table.name: self[table].filter(kept) for table in OF_FILES})
 
     def with_files(self, arrived: "Contents") -> "Contents":
         """With the rows of some files, in place of any that it had from the same files."""
         others = self.only_files(~is_among("file_id", arrived[FILES]["file_id"]))
         merged = {table.name: pl.concat([others[table], arrived[table]]) for table in OF_FILES}
-        return Contents({**self.frames, **merged})
+        return self._with(merged)
 
     def with_catalog(self, catalog: Catalog) -> "Contents":
         """The catalog in force is part of a release, so that an old answer does not drift."""

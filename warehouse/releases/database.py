@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -14,11 +15,16 @@ from perflake.warehouse.catalog.relation import Column, Relation
 from perflake.warehouse.catalog.relations import views
 from perflake.warehouse.catalog.relations.serving_views import RESULT_FIGURES
 from perflake.warehouse.catalog.relations.tables import TABLES
-from perflake.warehouse.releases import manifests
+from perflake.warehouse.releases import checked_reads, manifests
 from perflake.warehouse.releases.manifests import Release, Table
 from perflake.warehouse.releases.stamp import stamp
-from perflake.warehouse.storage import journal, parts
-from perflake.warehouse.storage.lake import FORMAT, Lake
+from perflake.warehouse.storage import hashed, journal
+from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import each
+
+# Up to this many rows, a table that is not a kernel table is copied into the file. Copying more
+# would make every release cost as much as the lake is large.
+NATIVE_ROWS = 20_000
 
 
 def relations_of(release: Release) -> dict[str, Relation]:
@@ -33,29 +39,41 @@ def relations_of(release: Release) -> dict[str, Relation]:
 
 
 def build(lake: Lake, release: Release, path: Path, self_contained: bool = False) -> None:
-    """Write a new DuckDB file. Kernel tables and the journal are views unless `self_contained`."""
+    """Write a new DuckDB file. Large tables and the journal are views unless `self_contained`."""
     relations = relations_of(release)
-    linked = "table" if self_contained else "view"
     statements = [f"create schema {name}" for name in {r.split(".")[0] for r in relations}]
+    statements += [] if self_contained else [checked_reads.MACRO]
 
     def create(kind: str, relation: Relation, query: str) -> None:
         statements.extend(_create(kind, relation, query))
 
-    facts = _facts(lake, release, relations)
+    facts, copied = _facts(lake, release, relations), []
     for name, relation in relations.items():
         if name in facts:
             create("table", relation, f"from {sql.identifier(name)}")
-        elif relation in views.JOURNAL:
-            create(linked, relation, _journal_query(lake, relation))
         elif relation not in views.VIEWS:
-            query = _parts_query(lake, relation, release.tables.get(name))
-            create("table" if name in TABLES else linked, relation, query)
+            table = release.tables.get(name, Table({}, {}))
+            is_journal = relation in views.JOURNAL
+            query = (
+                _journal_query(lake, relation)
+                if is_journal
+                else _parts_query(lake, relation, table)
+            )
+            if self_contained or (name in TABLES and table.rows <= NATIVE_ROWS):
+                copied.append(name)
+                create("table", relation, query)
+            elif is_journal or table.parts:
+                create("view", relation, checked_reads.view_of(name, query))
+            else:
+                create("view", relation, query)
     for view in views.VIEWS:
         create("view", view, _view_query(view))
     statements.append(sql.query_of("serving.best"))
 
+    each(partial(checked_reads.bring, lake, release), copied)
     try:
-        with duckdb.connect(config=sql.OFFLINE) as connection:
+        # Views are bound to no rows, so that no file is opened, or has to be on this machine.
+        with checked_reads.connect(lambda name, _: _no_rows(relations[name])) as connection:
             for name, frame in facts.items():
                 connection.register(name, frame.to_arrow())
             # The oldest storage version, so that DuckDB 1.x clients open the file too.
@@ -88,21 +106,25 @@ def _select(relation: Relation, present: Mapping[str, object] = {}) -> str:
     )
 
 
-def _parts_query(lake: Lake, relation: Relation, table: Table | None) -> str:
-    if table is None or not table.parts:
-        return f"{_select(relation)} where false"
-    files = sql.file_list(parts.existing(lake, relation.name, part) for part in table.parts)
+def _no_rows(relation: Relation) -> str:
+    return f"{_select(relation)} where false"
+
+
+def _parts_query(lake: Lake, relation: Relation, table: Table) -> str:
+    if not table.parts:
+        return _no_rows(relation)
+    files = sql.file_list(lake.root / hashed.part_key(relation.name, part) for part in table.parts)
     # Every part of a table has the same columns, so DuckDB need not open them all to plan.
     return f"{_select(relation, table.columns)} from read_parquet({files}, hive_partitioning=false)"
 
 
 def _journal_query(lake: Lake, relation: Relation) -> str:
-    path = journal.path_of(lake, relation)
+    path = journal.path_of(lake, relation.name)
     if not path.exists():
         with suppress(OSError):  # the lake may be read-only
             journal.append(lake, relation, [])
     if not path.exists():
-        return f"{_select(relation)} where false"
+        return _no_rows(relation)
     columns = ", ".join(f"{sql.literal(c.name)}: '{c.type}'" for c in relation.columns)
     return (
         f"from read_json({sql.file_list([path])}, format='newline_delimited', ignore_errors=true, "
@@ -128,7 +150,11 @@ def _facts(
         if name in release.tables or name.removeprefix("kernels.") not in OPS
         for upstream in relation.derives_from
     )
-    itself = {"release": release.number, "format": FORMAT, "stamp": stamp(lake, release.number)}
+    itself = {
+        "release": release.number,
+        "format": lake.marker().format,
+        "stamp": stamp(lake, release),
+    }
     return {
         views.RELEASES.name: views.RELEASES.frame(manifests.log(lake, release)),
         views.EDGES.name: views.EDGES.frame(edges),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from perflake.warehouse.releases import placement, precedence
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import Release, Table
+from perflake.warehouse.releases.resting import StoredRuns
 from perflake.warehouse.storage.lake import Lake
 
 Rule = Callable[[Contents], Contents]
@@ -23,6 +24,10 @@ class Change(ABC):
     @abstractmethod
     def message(self, before: Contents, after: Contents) -> str:
         """For the log of releases."""
+
+    def concerns(self, runs: StoredRuns) -> set[str]:
+        """The files whose runs `apply` must see. Those that it changes are found without this."""
+        return set()
 
     def forces(self, source: str | None) -> bool:
         """Whether a person has accepted a sudden loss or jump in this source."""
@@ -59,8 +64,16 @@ def derive(
     do. They are passed in because they need readers, checks and analyses, which the store does
     not know.
     """
-    before = Contents.of(lake, base)
-    contents = change.apply(before, base.number + 1)
-    for rule in (*row_rules, precedence.settle, *findings):
+    runs = StoredRuns(lake, base)
+    resting = runs.may_rest() - change.concerns(runs)
+    while True:
+        before = Contents.of(lake, base, resting)
+        contents = change.apply(before, base.number + 1)
+        for rule in (*row_rules, precedence.settle):
+            contents = rule(contents)
+        if not (affected := runs.affected(before, contents)):
+            break
+        resting -= affected
+    for rule in findings:
         contents = rule(contents)
     return Candidate(base, before, *placement.place(lake, base, contents))

@@ -5,10 +5,12 @@ A tool's JSON and its console output are the usual case. Exact copies need only 
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
+import numpy as np
 import polars as pl
+
+from perflake.warehouse.ids import is_among
 
 Figures = dict[tuple[str, str | None], float]
 
@@ -24,29 +26,101 @@ _MUST_NOT_DIFFER = (
     "concurrency",
 )
 _TOO_COMMON = 50  # runs with one value, beyond which it says nothing
+_TOLERANCE = 0.0051
+_CENTS = (pl.col("value") * 100).round().cast(pl.Int64, strict=False).alias("cents")
+_HAS_4_DIGITS = pl.col("cents").cast(pl.String).str.strip_chars_end("0").str.len_bytes() >= 4
+_FIGURE = ("run_id", "metric", "stat", "value")
+_SETUP = ("run_id", "file_id", "comparability_key", *_MUST_NOT_DIFFER)
 
 
 def originals(runs: pl.DataFrame, metrics: pl.DataFrame) -> dict[str, str]:
     """The original's run_id for each copy's. `runs` are in order of precedence."""
-    if runs["file_id"].n_unique() < 2:
-        return {}
-    setups = {row["run_id"]: row for row in runs.drop("extra").iter_rows(named=True)}
-    figures: dict[str, Figures] = defaultdict(dict)
-    for run_id, metric, stat, value in metrics.select("run_id", "metric", "stat", "value").rows():
-        if run_id in setups:
-            figures[run_id][metric, stat] = value
-    place = {run_id: index for index, run_id in enumerate(setups)}
-
     found: dict[str, str] = {}
-    files = {run_id: {run["file_id"]} for run_id, run in setups.items()}
-    for first, copy in sorted(
-        {tuple(sorted(pair, key=place.__getitem__)) for pair in _sharing_a_value(figures)},
-        key=lambda pair: [place[run_id] for run_id in pair],
-    ):
-        is_free = not {first, copy} & found.keys() and not files[first] & files[copy]
-        if is_free and _are_one(setups[first], setups[copy], figures[first], figures[copy]):
+    files: dict[str, set[str]] = {}
+    for a, b in _pairs(runs, metrics):
+        first, copy = a["run_id"], b["run_id"]
+        of_first = files.setdefault(first, {a["file_id"]})
+        of_copy = files.setdefault(copy, {b["file_id"]})
+        if not {first, copy} & found.keys() and not of_first & of_copy:
             found[copy] = first
-            files[first] |= files[copy]  # two runs of one file are two runs
+            of_first |= of_copy  # two runs of one file are two runs
+    return found
+
+
+def retold_in(
+    runs: pl.DataFrame, metrics: pl.DataFrame, other_runs: pl.LazyFrame, other_metrics: pl.LazyFrame
+) -> set[str]:
+    """The ids of those other runs that may be one with some of `runs`."""
+    telling = metrics.select("metric", "stat", _CENTS).filter(_HAS_4_DIGITS).unique()
+    if telling.is_empty():
+        return set()
+    near = (
+        other_metrics.filter(_CENTS.is_in(telling["cents"].implode()))
+        .select("run_id", "metric", "stat", _CENTS)
+        .collect(engine="streaming")
+        .join(telling, on=telling.columns, how="semi", nulls_equal=True)
+    )
+    if near.is_empty():
+        return set()
+    is_near = is_among("run_id", near["run_id"].unique())
+    near_runs = other_runs.filter(is_near).select(_SETUP).collect(engine="streaming")
+    figures = other_metrics.filter(is_near).select(_FIGURE).collect(engine="streaming")
+    pairs = _pairs(
+        pl.concat([runs.select(_SETUP), near_runs]), pl.concat([metrics.select(_FIGURE), figures])
+    )
+    own = {*runs["run_id"]}
+    both = ({a["run_id"], b["run_id"]} for a, b in pairs)
+    return {run_id for pair in both if pair & own for run_id in pair - own}
+
+
+def _pairs(
+    runs: pl.DataFrame, metrics: pl.DataFrame
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """The runs of different files that are one, in the order of `runs`."""
+    if runs["file_id"].n_unique() < 2:
+        return
+    runs = runs.select(_SETUP).with_row_index("place")
+    figures = metrics.select(_FIGURE).join(runs.select("run_id", "place"), on="run_id")
+    pairs = sorted(_agreeing(runs, figures))
+    paired = pl.col("place").is_in([place for pair in pairs for place in pair])
+    setups = {row["place"]: row for row in runs.filter(paired).iter_rows(named=True)}
+    of: dict[int, Figures] = defaultdict(dict)
+    for _, metric, stat, value, place in figures.filter(paired).iter_rows():
+        of[place][metric, stat] = value
+    yield from (
+        (setups[a], setups[b]) for a, b in pairs if _are_one(setups[a], setups[b], of[a], of[b])
+    )
+
+
+def _agreeing(runs: pl.DataFrame, figures: pl.DataFrame) -> set[tuple[int, int]]:
+    """The places of runs that share a telling value, and disagree in no figure."""
+    by_name = [its for _, its in figures.group_by("metric", "stat")]
+    by_name.sort(key=len, reverse=True)  # The commonest figure rules out most pairs at once.
+    values = np.full((len(by_name), runs.height), np.nan)
+    for row, its in zip(values, by_name, strict=True):
+        row[its["place"].to_numpy()] = its["value"].to_numpy()
+    file = runs["file_id"].rank("dense").to_numpy()
+
+    found: set[tuple[int, int]] = set()
+    for its in by_name:
+        shared = (
+            its.select("place", _CENTS)
+            .filter(pl.len().over("cents").is_between(2, _TOO_COMMON), _HAS_4_DIGITS)
+            .sort("cents", "place")
+        )
+        place, cents = shared["place"].to_numpy(), shared["cents"].to_numpy()
+        for apart in range(1, _TOO_COMMON):
+            if not (same := cents[apart:] == cents[:-apart]).any():
+                break
+            a, b = place[:-apart][same], place[apart:][same]
+            for row in values:
+                agree = ~(np.abs(row[a] - row[b]) > _TOLERANCE)
+                if not len(a := a[agree]):
+                    break
+                b = b[agree]
+            else:
+                differ = file[a] != file[b]
+                found.update(zip(a[differ].tolist(), b[differ].tolist(), strict=True))
     return found
 
 
@@ -55,22 +129,11 @@ def _digits(value: float) -> int:
     return len(f"{value:.2f}".replace(".", "").strip("0"))
 
 
-def _sharing_a_value(figures: dict[str, Figures]) -> Iterator[tuple[str, str]]:
-    by_value = defaultdict(list)
-    for run_id, its in figures.items():
-        for name, value in its.items():
-            if _digits(value) >= 4:
-                by_value[name, f"{value:.2f}"].append(run_id)
-    for run_ids in by_value.values():
-        if len(run_ids) <= _TOO_COMMON:
-            yield from combinations(run_ids, 2)
-
-
 def _are_one(a: dict[str, Any], b: dict[str, Any], of_a: Figures, of_b: Figures) -> bool:
     shared = of_a.keys() & of_b.keys()
     if any(None not in (a[key], b[key]) and a[key] != b[key] for key in _MUST_NOT_DIFFER):
         return False
-    if len(shared) < 2 or any(abs(of_a[name] - of_b[name]) > 0.0051 for name in shared):
+    if len(shared) < 2:
         return False
     one_key = a["comparability_key"] and a["comparability_key"] == b["comparability_key"]
     return sum(_digits(of_a[name]) for name in shared) >= (

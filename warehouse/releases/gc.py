@@ -1,20 +1,25 @@
 """Freeing space: ending old releases, and deleting what none needs."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from pathlib import Path
 
-from perflake.warehouse.catalog.relations.tables import FILES
-from perflake.warehouse.releases import connect, manifests
-from perflake.warehouse.releases.commit import Writer
-from perflake.warehouse.releases.manifests import Refs, Release
+from perflake.warehouse.catalog.relations.views import JOURNAL
+from perflake.warehouse.releases import checkpoints, connect, intents, manifests, needs, refs
+from perflake.warehouse.releases.commit import Writer, base_for
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.releases.refs import Refs
 from perflake.warehouse.settings import Retention
-from perflake.warehouse.storage import locks, parts, staging
+from perflake.warehouse.storage import hashed, journal, locks, staging
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import Entry
 from perflake.warehouse.words import counted
+
+_DELETED_AT_ONCE = 1000  # the most that S3 takes in one request
+_WRITTEN_WITHIN_S = 3600
 
 
 @dataclass(frozen=True)
@@ -36,68 +41,79 @@ class Collected:
 
 
 def collect(writer: Writer, retention: Retention, merged_parts: int, dry_run: bool) -> Collected:
-    """It needs the write lock, or a candidate could take up a part that is about to go."""
-    lake = writer.lake
-    now = datetime.now(UTC)
-    history = [manifests.load(lake, number) for number in manifests.numbers(lake)]
-    with locks.hold(lake, "swap"):  # so that no tag arrives meanwhile
-        refs = Refs.load(lake)
-        # A release's age counts from when the next one replaced it.
-        ending = [
-            release.number
-            for release, successor in pairwise(history)
-            if successor.created_at <= now - timedelta(days=retention.keep_days)
-            and not (refs.tags_of(release.number) or refs.is_expired(release.number))
-        ]
-        refs.expired.update({str(number): now.isoformat() for number in ending})
-        if ending and not dry_run:
-            refs.save(lake)
-    if not dry_run:
-        connect.relink(lake)  # after a crash, the database may still point at an older release
+    """The write lock keeps out this machine's writers, and intents.py deals with the others."""
+    lake, newest, now = writer.lake, base_for(writer), datetime.now(UTC)
+    # A release's age counts from when the next one replaced it.
+    old = [
+        release.number
+        for successor, release in pairwise(manifests.history(lake, newest.number))
+        if successor.created_at <= now - timedelta(days=retention.keep_days)
+    ]
 
-    grace_start = now - timedelta(hours=retention.grace_hours)
-    kept = _files_of(lake, (r for r in history if not refs.is_expired(r.number)))
-    in_grace = _files_of(
-        lake,
-        (r for r in history if refs.is_expired(r.number) and refs.ended(r.number) > grace_start),
-    )
+    def with_old_ones_ended(known: Refs) -> Refs:
+        ending = {str(number): now.isoformat() for number in old if not known.tags_of(number)}
+        return replace(known, expired=ending | known.expired)
+
+    if dry_run:
+        after = with_old_ones_ended(before := refs.load(lake))
+    else:
+        before, after = refs.update(lake, with_old_ones_ended)
+        _tidy(lake, newest)
+
+    numbers, grace_start = range(1, newest.number + 1), now - timedelta(hours=retention.grace_hours)
+    kept = _needed_by(lake, (n for n in numbers if not after.is_expired(n)))
+    lately = (n for n in numbers if after.is_expired(n) and after.ended(n) > grace_start)
+    ended = (release.tables for release in manifests.salvaged(lake, lately))
+    in_grace = needs.of_all(lake, ended, needs.raw_files_if_known)
     # What a running step is writing is in no release yet, and in no staging record either.
     fresh = min([grace_start.timestamp(), *locks.running_since(lake)])
-    if not dry_run:
-        staging.forget_old_runs(lake)
-    kept |= staging.needed(lake)
-    deleted = freed = waiting = 0
-    for path in _stored_files(lake):
-        with suppress(FileNotFoundError):
-            stat = path.stat()
-            if path.name in kept:
-                continue
-            if path.name in in_grace or stat.st_mtime > fresh:
-                waiting += stat.st_size
-                continue
-            if not dry_run:
-                path.unlink()
-            deleted, freed = deleted + 1, freed + stat.st_size
-    return Collected(merged_parts, ending, deleted, freed, waiting)
+    staged = staging.needed(lake)
+    unneeded = [
+        entry
+        for entry in _stored_files(lake)
+        if entry.key not in kept and entry.key.rpartition("/")[2] not in staged
+    ]
+    due = {e.key for e in unneeded if e.key not in in_grace and e.modified <= fresh}
+    deleted = due if dry_run else _delete(lake, sorted(due), newest)
+    return Collected(
+        merged_parts,
+        sorted(int(number) for number in after.expired.keys() - before.expired),
+        len(deleted),
+        sum(entry.size for entry in unneeded if entry.key in deleted),
+        sum(entry.size for entry in unneeded if entry.key not in deleted),
+    )
 
 
-def _files_of(lake: Lake, some: Iterable[Release]) -> set[str]:
-    """The names of the parts and raw files of some releases. Both are hashes, so none clash."""
-    names: set[str] = set()
-    ledgers: set[str] = set()
-    for release in some:
-        names.update(part for table in release.tables.values() for part in table.parts | table.held)
-        ledgers.update(release.tables[FILES.name].parts)
-    for part in ledgers:
-        names.update(parts.read(lake, FILES.name, [part])["sha256"])
-    return names
+def _needed_by(lake: Lake, numbers: Iterable[int]) -> set[str]:
+    return needs.of_all(lake, (manifests.load(lake, number).tables for number in numbers))
 
 
-def _stored_files(lake: Lake) -> Iterator[Path]:
-    """Parts, raw files, and what crashed writers left half written."""
-    yield from lake.tables.glob("*/*/*.parquet")
-    yield from lake.raw.glob("*/*")
-    yield from lake.tables.glob("*/*/.*.tmp")
-    yield from lake.staging.glob("*/.*.tmp")
+def _delete(lake: Lake, keys: list[str], newest: Release) -> set[str]:
+    def now_needed() -> set[str]:
+        return _needed_by(lake, range(newest.number + 1, manifests.newest_number(lake) + 1))
+
+    batches = (keys[i : i + _DELETED_AT_ONCE] for i in range(0, len(keys), _DELETED_AT_ONCE))
+    return {key for batch in batches for key in intents.delete(lake, batch, now_needed)}
+
+
+def _stored_files(lake: Lake) -> Iterator[Entry]:
+    """Parts, spares and raw files, and those that a crash left half written."""
+    for folder in hashed.FOLDERS:
+        yield from (entry for entry in lake.store.list(folder) if "/_delta_log/" not in entry.key)
+
+
+def _tidy(lake: Lake, newest: Release) -> None:
+    """The upkeep that deletes nothing of any release."""
+    connect.relink(lake)  # after a crash, the database may still point at an older release
+    staging.forget_old_runs(lake)
+    intents.clear_away(lake)
+    checkpoints.write(lake, newest)
+    for log in JOURNAL:
+        journal.merge_segments(lake, log.name)
     with locks.hold(lake, "swap"):
-        yield from (*lake.root.glob(".*.tmp*"), *lake.releases.glob(".*.tmp"))
+        for path in lake.root.glob(".*.tmp*"):
+            path.unlink(missing_ok=True)
+    for path in (*lake.root.glob("*/.*.tmp"), *lake.staging.glob("*/.*.tmp")):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > _WRITTEN_WITHIN_S:
+                path.unlink()

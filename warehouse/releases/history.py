@@ -1,6 +1,7 @@
 """The changes that go back on earlier releases: restoring one, and retracting what one added."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,8 @@ from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.derive import Change
-from perflake.warehouse.releases.manifests import At
+from perflake.warehouse.releases.manifests import At, Release
+from perflake.warehouse.releases.resting import StoredRuns
 from perflake.warehouse.storage.lake import Lake
 
 
@@ -24,11 +26,18 @@ class Restore(Change):
     lake: Lake
     at: At
 
+    @cached_property
+    def _release(self) -> Release:
+        return manifests.resolve(self.lake, self.at)
+
+    def concerns(self, runs: StoredRuns) -> set[str]:
+        return runs.differing_from(self._release)
+
     def apply(self, before: Contents, number: int) -> Contents:
-        return Contents.of(self.lake, manifests.resolve(self.lake, self.at))
+        return Contents.of(self.lake, self._release, before.resting)
 
     def message(self, before: Contents, after: Contents) -> str:
-        return f"Restore release {manifests.resolve(self.lake, self.at).number}"
+        return f"Restore release {self._release.number}"
 
     def forces(self, source: str | None) -> bool:
         """Losing what came after the old release is the point of restoring it."""
@@ -43,6 +52,9 @@ class Retract(Change):
     def __post_init__(self) -> None:
         if not self.reason.strip():
             raise UsageError("A retraction needs a --reason.")
+
+    def concerns(self, runs: StoredRuns) -> set[str]:
+        return runs.files_of({self.id})
 
     def apply(self, before: Contents, number: int) -> Contents:
         if self.id in before[RETRACTIONS]["id"]:

@@ -1,16 +1,24 @@
-"""Which parts hold a candidate's rows. Only a table whose rows have changed is written again."""
+"""Which parts hold a candidate's rows. Only a part whose rows have changed is written again."""
 
 from collections.abc import Iterable
 
 import polars as pl
 
-from perflake.warehouse.catalog.relation import POLARS_TYPES, SqlType
+from perflake.warehouse.catalog.relation import POLARS_TYPES, Relation, SqlType
 from perflake.warehouse.catalog.relations.tables import COUNTS, PIECES, TABLES
+from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases import precedence
-from perflake.warehouse.releases.contents import Contents
+from perflake.warehouse.releases.contents import MAY_REST, OF_FILES, Contents, in_order
 from perflake.warehouse.releases.manifests import Release, Table
 from perflake.warehouse.storage import parts
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import each
+
+Parts = dict[str, int]
+
+PART_ROWS = 100_000
+"""The most in a part of a table that is not a kernel table, and so the most that one row costs."""
+_SMALL_PART_ROWS = 2_000
 
 
 def place(lake: Lake, base: Release, contents: Contents) -> tuple[Contents, dict[str, Table]]:
@@ -23,27 +31,63 @@ def place(lake: Lake, base: Release, contents: Contents) -> tuple[Contents, dict
         placed.append(pieces)
     contents = contents.replace(PIECES, pl.concat(placed))
 
-    for name, relation in TABLES.items():
-        order = [c for c in ("file_id", "source_row", "dataset_id") if c in relation.schema]
-        rows = contents[relation]
-        rows = rows.sort(order, maintain_order=True) if "file_id" in order else rows
-        held = precedence.held_back(contents, relation)
-        before = base.tables.get(name, Table({}, {}))
-        tables[name] = Table(
-            parts.columns_of(relation.schema),
-            _store(lake, name, rows.filter(~held), before.parts),
-            _store(lake, name, rows.filter(held), before.held),
+    def table_of(relation: Relation) -> Table:
+        columns, before = parts.columns_of(relation.schema), base.tables.get(relation.name)
+        if before is None or before.columns != columns:  # All parts of a table are alike.
+            before = Table(columns, {})
+        rows, held = contents[relation], precedence.held_back(contents, relation)
+        if relation not in OF_FILES:
+            return Table(columns, _store_whole(lake, relation, rows, before.parts))
+        resting = contents.resting if relation in MAY_REST else frozenset()
+        return Table(
+            columns,
+            _store_by_file(lake, relation, rows.filter(~held), before.parts, resting),
+            _store_by_file(lake, relation, rows.filter(held), before.held, resting),
         )
+
+    tables |= zip(TABLES, each(table_of, TABLES.values()), strict=True)
     return contents, dict(sorted(tables.items()))
 
 
-def _store(lake: Lake, name: str, rows: pl.DataFrame, before: dict[str, int]) -> dict[str, int]:
-    if rows.is_empty():
-        return {}
+def _store_whole(lake: Lake, relation: Relation, rows: pl.DataFrame, before: Parts) -> Parts:
     # Rows are compared, not bytes: a new Polars may write the same rows differently.
-    if sum(before.values()) == rows.height and parts.read(lake, name, before).equals(rows):
+    if parts.scan(lake, relation, before).collect().equals(rows):
         return before
-    return {parts.write(lake, name, rows): rows.height}
+    return _written(lake, relation, rows)
+
+
+def _store_by_file(
+    lake: Lake, relation: Relation, rows: pl.DataFrame, before: Parts, resting: frozenset[str]
+) -> Parts:
+    """Keep the parts that hold no row of a changed file, and write the rest anew."""
+    old = parts.scan(lake, relation, before).filter(~is_among("file_id", resting))
+    both = pl.concat([_digests(old.collect(engine="streaming")), _digests(rows)])
+    changed = is_among("file_id", both.filter(both.is_unique())["file_id"].unique())
+    if not both.is_unique().any():
+        return before
+
+    def is_touched(part: str) -> bool:
+        return parts.scan(lake, relation, [part]).select(changed.any()).collect().item() is True
+
+    kept = {part: count for part, count in before.items() if not is_touched(part)}
+    rows = rows.filter(changed)
+    # Parts no larger than what is written anyway go along. A table then has few small parts, and
+    # each row is written again only a few times in its life.
+    total = rows.height + sum(before[part] for part in before.keys() - kept)
+    for part, count in sorted(kept.items(), key=lambda pair: pair[::-1]):
+        if count <= max(total, _SMALL_PART_ROWS) and total + count <= PART_ROWS:
+            total += kept.pop(part)
+    others = parts.scan(lake, relation, sorted(before.keys() - kept)).filter(~changed).collect()
+    return kept | _written(lake, relation, in_order(relation, pl.concat([others, rows])))
+
+
+def _digests(rows: pl.DataFrame) -> pl.DataFrame:
+    hashes = pl.DataFrame([rows["file_id"], rows.hash_rows().alias("hash")])
+    return hashes.group_by("file_id").agg(pl.len(), pl.col("hash").sum())
+
+
+def _written(lake: Lake, relation: Relation, rows: pl.DataFrame) -> Parts:
+    return {parts.write(lake, relation.name, s): s.height for s in rows.iter_slices(PART_ROWS)}
 
 
 def _kernel_table(

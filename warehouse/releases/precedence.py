@@ -85,7 +85,8 @@ def _drop_superseded(contents: Contents) -> Contents:
         .join(files.select("file_id", "withdrawn_in"), on="file_id")
         .filter(_LAST_SEEN.eq(_LAST_SEEN.max().over("dataset_id")))
     )
-    with_other_rows = pl.concat([contents[table]["file_id"] for table in RECORDS])
+    resting = pl.Series(list(contents.resting), dtype=pl.String)
+    with_other_rows = pl.concat([resting, *(contents[table]["file_id"] for table in RECORDS)])
     not_replaced = _LAST_SEEN.eq(_LAST_SEEN.max().over("source", "name"))
     contents = contents.only_files(
         ~_WITHDRAWN

@@ -3,11 +3,17 @@
 import json
 
 import perflake
-from perflake.warehouse.releases.manifests import Refs
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.releases import refs
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage.lake import FORMAT, Lake
 
 
-def stamp(lake: Lake, number: int) -> str:
-    """All that a database depends on. Its views hold absolute paths, hence the folder."""
-    refs = Refs.load(lake)
-    return json.dumps([perflake.__version__, str(lake.root), number, refs.tags, len(refs.expired)])
+def stamp(lake: Lake, release: Release) -> str:
+    """All that a database depends on. Its views hold absolute paths, hence the folder.
+
+    The time tells apart two releases of one number, as after a bucket was put back from a backup.
+    """
+    now = refs.load(lake)
+    built_by = (perflake.__version__, FORMAT, str(lake.root))
+    shown = (release.number, release.created_at.isoformat(), now.tags, len(now.expired))
+    return json.dumps([*built_by, *shown])

@@ -1,11 +1,13 @@
 """Tags: names for releases, which also keep them from gc."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.releases import connect, manifests
-from perflake.warehouse.releases.manifests import At, Refs
-from perflake.warehouse.storage import locks
+from perflake.warehouse.releases import connect, manifests, migration, refs
+from perflake.warehouse.releases.manifests import At
+from perflake.warehouse.releases.refs import Refs
 from perflake.warehouse.storage.lake import Lake
 
 _TAG = re.compile(r"\w[\w.+/-]{0,99}")
@@ -17,24 +19,30 @@ def tag(lake: Lake, name: str, at: At = None, move: bool = False) -> int:
         raise UsageError(
             f"{name!r} cannot be a tag. Use letters, digits and . _ + / -, but no number or date."
         )
-    with locks.hold(lake, "swap"):
-        number, refs = manifests.resolve(lake, at).number, Refs.load(lake)
-        if number == 0:
+
+    def with_tag(before: Refs) -> Refs:
+        if (number := manifests.resolve(lake, at).number) == 0:
             raise PerflakeError("The lake has no release to tag yet.")
-        if refs.tags.get(name, number) != number and not move:
+        if before.tags.get(name, number) != number and not move:
             raise PerflakeError(
-                f"{name!r} already names release {refs.tags[name]}. --force moves it."
+                f"{name!r} already names release {before.tags[name]}. --force moves it."
             )
-        Refs(refs.tags | {name: number}, refs.expired).save(lake)
-    connect.relink(lake)
-    return number
+        return replace(before, tags=before.tags | {name: number})
+
+    return _update(lake, with_tag)[1].tags[name]
 
 
 def untag(lake: Lake, name: str) -> int:
-    with locks.hold(lake, "swap"):
-        refs = Refs.load(lake)
-        if (number := refs.tags.pop(name, None)) is None:
+    def without_tag(before: Refs) -> Refs:
+        if name not in before.tags:
             raise PerflakeError(f"There is no tag {name!r}. See `perflake log`.")
-        refs.save(lake)
+        return replace(before, tags={tag: n for tag, n in before.tags.items() if tag != name})
+
+    return _update(lake, without_tag)[0].tags[name]
+
+
+def _update(lake: Lake, change: Callable[[Refs], Refs]) -> tuple[Refs, Refs]:
+    migration.make_writable(lake)
+    updated = refs.update(lake, change)
     connect.relink(lake)
-    return number
+    return updated

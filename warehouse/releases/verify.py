@@ -1,113 +1,144 @@
-"""Checking that everything a lake's releases name is there, and is what it was."""
+"""Checking that everything a lake's releases name is there, and is what it was.
 
-import hashlib
-from collections.abc import Iterator
+It reads the store itself, so what this machine has cached hides nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache, partial
 
 import duckdb
-from deltalake.exceptions import DeltaError
 
 from perflake.warehouse import sql
 from perflake.warehouse.catalog.relations.tables import FILES, TABLES
-from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.releases import delta, manifests
-from perflake.warehouse.releases.connect import attach, connect
-from perflake.warehouse.releases.manifests import Refs, Release, Table
-from perflake.warehouse.storage import parts, raw
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.errors import Damaged
+from perflake.warehouse.releases import checkpoints, connect, delta, finish, manifests, needs, refs
+from perflake.warehouse.releases.manifests import MANIFESTS, Release, Table
+from perflake.warehouse.releases.refs import REFS, Refs
+from perflake.warehouse.storage import hashed, numbered, staging
+from perflake.warehouse.storage.lake import FORMAT, Lake
+from perflake.warehouse.storage.numbered import Series
+from perflake.warehouse.storage.store import each
 
 
 @dataclass
 class Verification:
     lake: Lake
-    releases: int = 0
-    problems: dict[Path, str] = field(default_factory=dict)
-    affected: dict[Path, list[int]] = field(default_factory=dict)
+    releases: list[Release] = field(default_factory=list)
+    """Those that are retained, and whose manifest or its copy can be read."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """By the key of the file."""
+    affected: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     """The releases that need each file."""
-    _versions: set[tuple[str, int | None]] = field(default_factory=set)
 
     def rows(self) -> list[dict[str, object]]:
         return [
-            {
-                "path": str(path.relative_to(self.lake.root)),
-                "problem": problem,
-                "releases": self.affected.get(path, []),
-            }
-            for path, problem in self.problems.items()
+            {"path": key, "problem": f"it {problem}", "releases": self.affected.get(key, [])}
+            for key, problem in sorted(self.problems.items())
         ]
 
-    def check_release(self, release: Release) -> None:
-        self.releases += 1
-        for name, table in release.tables.items():
-            for part in table.parts | table.held:
-                self._check_file(self.lake.table(name) / part, release)
-            if (name, table.version) not in self._versions:
-                self._versions.add((name, table.version))
-                self._check_delta(name, table)
-        for part in release.tables[FILES.name].parts:
-            if self.lake.table(FILES.name) / part not in self.problems:
-                for sha256 in set(parts.read(self.lake, FILES.name, [part])["sha256"]):
-                    self._check_file(raw.path_of(self.lake, sha256), release)
-
-    def _check_file(self, path: Path, release: Release) -> None:
-        """Parts and raw files are named after their hash."""
-        if path not in self.affected:
+    def check(self, keys: Iterable[str], read: Callable[[Lake, str], object]) -> None:
+        def one(key: str) -> None:
             try:
-                with path.open("rb") as file:
-                    if not hashlib.file_digest(file, "sha256").hexdigest().startswith(path.stem):
-                        self.problems[path] = "its content does not match its hash"
-            except OSError as error:
-                self.problems[path] = f"it is missing or unreadable: {error.strerror}"
-        self.affected.setdefault(path, []).append(release.number)
+                read(self.lake, key)
+            except Damaged as damage:
+                self.problems[key] = damage.problem
 
-    def _check_delta(self, name: str, table: Table) -> None:
-        log = self.lake.table(name) / "_delta_log"
-        try:
-            if delta.listed_parts(delta.open_table(self.lake, name, table.version)) != {
-                *table.parts
-            }:
-                self.problems[log] = f"version {table.version} lists other files than its release"
-        except (DeltaError, OSError) as error:
-            self.problems[log] = f"version {table.version} cannot be read: {error}"
+        each(one, keys)
 
 
 def verify(lake: Lake) -> Verification:
-    found, refs, numbers = Verification(lake), Refs.load(lake), manifests.numbers(lake)
-    for number in range(1, max([0, *numbers, *refs.tags.values(), _shown(lake)]) + 1):
-        try:
-            release = manifests.load(lake, number)
-        except PerflakeError as error:
-            problem = str(error) if number in numbers else "it is missing"
-            found.problems[manifests.manifest_path(lake, number)] = problem
-            continue
-        if not refs.is_expired(number):
-            found.check_release(release)
+    found, newest = Verification(lake), connect.highest_number(lake)
+    with suppress(Damaged):
+        finish.try_to(lake, manifests.load(lake, newest))
+    known = Refs()
+    if number := REFS.newest(lake):
+        _check_series(found, REFS, [number], number)
+    with suppress(Damaged):
+        known = refs.load(lake)
+    if not found.problems:  # Otherwise it is not known which releases are retained.
+        last = max([newest, *known.tags.values()])
+        retained = [number for number in range(1, last + 1) if not known.is_expired(number)]
+        _check_series(found, MANIFESTS, retained, newest)
+        found.releases = list(manifests.salvaged(lake, retained))
+        _check_files(found)
+        _check_logs(found)
+        _check_staged(found)
     if not found.problems:
-        found.problems |= dict(_check_database(lake))
+        _check_database(found)
     return found
 
 
-def _shown(lake: Lake) -> int:
-    """The release that the database shows, which gives away a lost newest manifest."""
-    try:
-        with attach(lake.database) as connection:
-            return int(connection.execute("select release from lineage.lake").fetchall()[0][0])
-    except duckdb.Error:
-        return 0
+def _check_series(found: Verification, series: Series, numbers: list[int], newest: int) -> None:
+    """The newest may have no copy yet, and those of format 1 have none."""
+    has_copies = found.lake.marker().format == FORMAT
+    copied = (n for n in numbers if has_copies and (n < newest or series.has_copy(found.lake, n)))
+    keys = {series.key(n): n for n in numbers} | {series.copy_key(n): n for n in copied}
+    found.check(keys, numbered.read)
+    if series is MANIFESTS:
+        found.affected.update({key: [number] for key, number in keys.items()})
 
 
-def _check_database(lake: Lake) -> Iterator[tuple[Path, str]]:
-    advice = "Delete it; the next command builds it again."
+def _check_files(found: Verification) -> None:
+    lake, has_spares = found.lake, found.lake.marker().format == FORMAT
+
+    @cache
+    def raw_files(ledger: str) -> set[str]:
+        return needs.raw_files_if_known(lake, [ledger])  # The ledger's own damage is reported.
+
+    keys: set[str] = set()
+    for release in found.releases:
+        its = needs.of_parts(release.tables).union(
+            needs.spares(release.tables) if has_spares else (),
+            *map(raw_files, release.tables[FILES.name].parts),
+        )
+        for key in its:
+            found.affected[key].append(release.number)
+        keys |= its
+    found.check(keys, hashed.stored)
+
+
+def _check_logs(found: Verification) -> None:
+    lake = found.lake
+    pinned: dict[str, dict[int, Table]] = defaultdict(dict)
+    for release in found.releases:
+        # A writer may be at the newest release's commits right now.
+        is_newest = release is found.releases[-1] and lake.marker().format == FORMAT
+        if is_newest and not MANIFESTS.has_copy(lake, release.number):
+            continue
+        for name, table in release.tables.items():
+            pinned[name][table.version or 0] = table
+    for name, versions in pinned.items():
+        if problem := (
+            delta.difference(lake, name, versions) or checkpoints.difference(lake, name, versions)
+        ):
+            found.problems[delta.log_folder(name)] = problem
+
+
+def _check_staged(found: Verification) -> None:
+    """A damaged part that waits for a release would stop every ingest."""
+    lake, is_here = found.lake, partial(hashed.is_here, found.lake)
+    places = (*lake.tables.glob("*/*/*.parquet"), *lake.raw.glob("*/*"))
+    keys = {path.name: path.relative_to(lake.root).as_posix() for path in places}
+    for record, names in staging.needs_by_record(lake).items():
+        if not all(name in keys and is_here(keys[name]) for name in names):
+            found.problems[record.relative_to(lake.root).as_posix()] = "names a damaged file"
+
+
+def _check_database(found: Verification) -> None:
+    key = found.lake.database.name
     try:
-        with connect(lake) as connection:
+        with connect.connect(found.lake) as connection:
             [(number,)] = connection.execute("select release from lineage.lake").fetchall()
-            for name, table in manifests.load(lake, number).tables.items():
-                # Hashing its own tables makes DuckDB read, and so check, each of their blocks.
-                touched = "bit_xor(hash(t))" if name in TABLES else "null"
-                query = f"select count(*), {touched} from {sql.relation_name(name)} as t"
+            tables = manifests.load(found.lake, number).tables
+            native = "select schema_name || '.' || table_name from duckdb_tables()"
+            for (name,) in connection.execute(native).fetchall():
+                # Hashing a table makes DuckDB read, and so check, each of its blocks.
+                query = f"select count(*), bit_xor(hash(t)) from {sql.relation_name(name)} as t"
                 [(rows, _)] = connection.execute(query).fetchall()
-                if rows != table.rows:
-                    yield lake.database, f"{name} has {rows} rows, not {table.rows}. {advice}"
+                if name in TABLES and name in tables and rows != tables[name].rows:
+                    found.problems[key] = f"has {rows} rows in {name}, not {tables[name].rows}"
     except duckdb.Error as error:
-        yield lake.database, f"{error} {advice}"
+        found.problems[key] = f"cannot be read: {error}"

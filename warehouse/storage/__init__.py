@@ -1,1 +1,1 @@
-"""Bytes in the lake's folder: raw files, parts, staging records and the journal."""
+"""Bytes in a folder or a bucket: raw files, parts, staging records and the journal."""

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,14 +17,14 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, rename: Callable[[Path, Path], object] = os.replace) -> Iterator[Path]:
     """Yield a path to write to. When the block ends well, it takes the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield aside
         flush(aside)
-        aside.replace(path)
+        rename(aside, path)
         flush(path.parent)
     finally:
         aside.unlink(missing_ok=True)
@@ -33,15 +33,3 @@ def replacing(path: Path) -> Iterator[Path]:
 def write(path: Path, data: bytes | memoryview) -> None:
     with replacing(path) as aside:
         aside.write_bytes(data)
-
-
-def write_once(path: Path, data: bytes | memoryview) -> None:
-    """Write a file that is named after its content, unless it is there already."""
-    try:
-        intact = path.read_bytes() == data
-    except FileNotFoundError:
-        intact = False
-    if intact:
-        os.utime(path)  # gc spares what was used lately
-    else:
-        write(path, data)

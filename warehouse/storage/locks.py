@@ -1,4 +1,7 @@
-"""The lake's locks. The operating system frees them when their holder dies."""
+"""Locks among the processes of one machine. The operating system frees them when their holder dies.
+
+Nothing rests on them between the machines that share a bucket.
+"""
 
 import fcntl
 import time
@@ -13,8 +16,8 @@ from filelock import FileLock, Timeout
 from perflake.warehouse.storage.lake import Lake
 
 # write:   held to derive and commit a release, and while gc deletes.
-# swap:    held briefly to add a manifest or a tag and replace warehouse.duckdb.
-# journal: held to append to it.
+# swap:    held to build and replace warehouse.duckdb.
+# journal: held to append to it, or to bring this machine's copy up to date.
 # staging: held to replace a record of what is staged.
 # checks:  held to bring the failing checks up to date.
 # dagster: held while Dagster sets up its storage.

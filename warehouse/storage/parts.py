@@ -4,52 +4,52 @@ A part means nothing until a release lists it, so writing one needs no care abou
 """
 
 import base64
-import hashlib
 import io
 from collections.abc import Iterable
-from pathlib import Path
 
 import polars as pl
 
-from perflake.warehouse.catalog.relation import SqlType, sql_type
-from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.storage import atomic
+from perflake.warehouse.catalog.relation import Relation, SqlType, sql_type
+from perflake.warehouse.storage import hashed
 from perflake.warehouse.storage.lake import Lake
 
 
-def name_for(data: bytes | memoryview) -> str:
-    return f"{hashlib.sha256(data).hexdigest()[:32]}.parquet"
-
-
-def write(lake: Lake, table: str, rows: pl.DataFrame) -> str:
+def encode(rows: pl.DataFrame) -> memoryview:
     buffer = io.BytesIO()
     # Labels are written as they are, which is quickest, but declared to readers as plain text.
     declared = rows.clear().cast({pl.Categorical: pl.String}).to_arrow().schema
     metadata = {"ARROW:schema": base64.b64encode(declared.serialize()).decode()}
     # Snappy, because timings hardly compress, and every engine reads it fast.
     rows.write_parquet(buffer, compression="snappy", metadata=metadata)
-    name = name_for(buffer.getbuffer())
-    atomic.write_once(lake.table(table) / name, buffer.getbuffer())
+    return buffer.getbuffer()
+
+
+def write(lake: Lake, table: str, rows: pl.DataFrame) -> str:
+    data = encode(rows)
+    name = f"{hashed.sha256(data)[:32]}.parquet"
+    hashed.write(lake, hashed.part_key(table, name), data)
     return name
 
 
-def existing(lake: Lake, table: str, part: str) -> Path:
-    path = lake.table(table) / part
-    if not path.is_file():
-        raise PerflakeError(f"{path} is missing. Run `perflake verify`, and restore from a backup.")
-    return path
-
-
 def read(lake: Lake, table: str, parts: Iterable[str]) -> pl.DataFrame:
-    frames = [pl.read_parquet(existing(lake, table, part), glob=False) for part in parts]
+    frames = [pl.read_parquet(path, glob=False) for path in hashed.of_table(lake, table, parts)]
     return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
+
+def scan(lake: Lake, relation: Relation, parts: Iterable[str]) -> pl.LazyFrame:
+    """Some parts of one release's table, with today's columns."""
+    if not (paths := hashed.of_table(lake, relation.name, parts)):
+        return relation.frame().lazy()
+    rows = pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+    return rows.select(relation.columns_from(rows.collect_schema().names()))
 
 
 def describe(lake: Lake, table: str, part: str) -> tuple[dict[str, SqlType], int]:
     """A part's columns and row count, from its own footer."""
     import pyarrow.parquet as pq
 
-    with existing(lake, table, part).open("rb") as file:
+    [path] = hashed.of_table(lake, table, [part])
+    with path.open("rb") as file:
         footer = pq.ParquetFile(file)
         return columns_of(pl.Schema(footer.schema_arrow)), footer.metadata.num_rows
 

@@ -1,6 +1,7 @@
 """Staging records: what each step has left in the lake for the next one.
 
-A record is a JSON file. It names the raw files and parts that it needs, so that gc spares them.
+A record is a JSON file in this machine's folder. It names the raw files and parts that it needs, so
+that gc and the cache spare them.
 """
 
 import json
@@ -10,8 +11,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
-
-from pydantic import TypeAdapter
 
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.lake import Lake
@@ -37,6 +36,8 @@ class Records(Generic[Record]):
     """The records of one step, each a dataclass."""
 
     def __init__(self, step: str, kind: type[Record]) -> None:
+        from pydantic import TypeAdapter  # A query that trims the cache has no use for it.
+
         self._step, self._adapter = step, TypeAdapter(kind)
 
     def _path(self, lake: Lake, key: Key) -> Path:
@@ -59,13 +60,17 @@ class Records(Generic[Record]):
         return {key: record for key in keys if (record := self.load(lake, key)) is not None}
 
 
-def needed(lake: Lake) -> set[str]:
-    """The names of the raw files and parts that any record needs."""
-    names: set[str] = set()
+def needs_by_record(lake: Lake) -> dict[Path, list[str]]:
+    """The names of the raw files and parts that each record needs."""
+    found = {}
     for path in lake.staging.glob("*/*.json"):
         with suppress(FileNotFoundError, ValueError, KeyError):
-            names.update(json.loads(path.read_bytes())["needs"])
-    return names
+            found[path] = json.loads(path.read_bytes())["needs"]
+    return found
+
+
+def needed(lake: Lake) -> set[str]:
+    return {name for names in needs_by_record(lake).values() for name in names}
 
 
 def forget_old_runs(lake: Lake) -> None:

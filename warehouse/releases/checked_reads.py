@@ -1,0 +1,76 @@
+"""Views that have their files fetched and checked when a query uses them.
+
+DuckDB reads a Parquet file without noticing damage, and cannot fetch one. So a view over files asks
+who is reading. Stock DuckDB gets the plain query. Our own connections first pass it through a
+Python function, which DuckDB calls as it plans, and so only for the views that the query uses.
+
+This module is on the path of `perflake sql`, so it imports nothing heavy.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from perflake.warehouse import sql
+from perflake.warehouse.errors import Damaged, PerflakeError
+from perflake.warehouse.releases.manifests import Release
+from perflake.warehouse.storage import hashed, journal
+from perflake.warehouse.storage.lake import Lake
+
+MACRO = """
+    create macro lineage.checked(relation, plain) as table from query(if(
+        current_setting('custom_user_agent') = 'perflake',
+        format('from query(perflake_prepare(''{}'', ''{}''))',
+            replace(relation, '''', ''''''), replace(plain, '''', '''''')),
+        plain
+    ))
+"""
+
+_OURS = "perflake: "
+
+Prepare = Callable[[str, str], str]
+"""From a relation's name and its plain query to the query that is run."""
+
+
+def view_of(relation: str, plain: str) -> str:
+    return f"from lineage.checked({sql.literal(relation)}, {sql.literal(plain)})"
+
+
+def connect(prepare: Prepare) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config=sql.OFFLINE | {"custom_user_agent": "perflake"})
+    text = duckdb.sqltype("varchar")
+    connection.create_function("perflake_prepare", prepare, [text, text], text)
+    return connection
+
+
+def bring(lake: Lake, release: Release, relation: str) -> None:
+    """Have a relation's files on this machine, up to date and undamaged."""
+    if table := release.tables.get(relation):
+        hashed.of_table(lake, relation, table.parts)
+    elif relation.startswith("journal."):
+        journal.up_to_date(lake, relation)
+
+
+def for_reading(lake: Lake, release: Release) -> Prepare:
+    def prepare(relation: str, plain: str) -> str:
+        try:
+            bring(lake, release, relation)
+        except (PerflakeError, OSError) as error:  # Raised from SQL, it comes without a traceback.
+            return f"from query(error({sql.literal(f'{_OURS}{error}')}))"
+        return plain
+
+    return prepare
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn DuckDB's errors that are about the lake, and not the query, into our own."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if _OURS in (words := str(error).partition("\n\nLINE")[0]):
+            raise PerflakeError(words.partition(_OURS)[2]) from None
+        if "Corrupt database file" in words:
+            raise Damaged("warehouse.duckdb", "does not match its checksum") from None
+        raise
