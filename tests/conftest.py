@@ -23,15 +23,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = ["buckets"]
+
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """No test sees the developer's lake, settings or Dagster home."""
+    """No test sees the developer's lake, settings, Dagster home or AWS account."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PERFLAKE_LAKE", str(tmp_path / "lake"))
     monkeypatch.setenv("PERFLAKE_DEVICE_LOCKS", str(tmp_path))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
-    for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME"):
+    monkeypatch.setenv("PERFLAKE_CACHE", str(tmp_path / "caches"))
+    of_aws = [name for name in os.environ if name.startswith("AWS_")]
+    for name in ("PERFLAKE_CONFIG", "PERFLAKE_CACHE_GB", "DAGSTER_HOME", *of_aws):
         monkeypatch.delenv(name, raising=False)
     # Streamlit leaves its script as the main module, which a later test's child process would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])

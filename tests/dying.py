@@ -6,30 +6,41 @@ import os
 import signal
 
 from perflake.warehouse.storage import atomic
+from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.store import Bucket
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, "support", "great_expectations"])
 
 
 def is_killed(fatal, work, *arguments):
-    """Do `work` in a process that gets SIGKILL before its flush number `fatal`, if it has one.
+    """Do `work` in a process that gets SIGKILL before its step number `fatal`, if it has one.
 
-    Every write to the lake ends in a flush, so the numbers from 1 up visit every state on disk.
+    A step is a flush or, with a bucket, a write to it. The numbers from 1 up visit every state.
     """
-    process = _FORKS.Process(target=_work, args=(fatal, work, arguments))
+    process = _FORKS.Process(target=_work, args=(fatal, work, arguments, dict(os.environ)))
     process.start()
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
     return process.exitcode != 0
 
 
-def _work(fatal, work, arguments):
-    flush, calls = atomic.flush, itertools.count(1)
+def _work(fatal, work, arguments, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    calls = itertools.count(1)
 
-    def flush_or_die(path):
-        if next(calls) == fatal:
-            os.kill(os.getpid(), signal.SIGKILL)
-        flush(path)
+    def or_die(step):
+        def stepped(*arguments):
+            if next(calls) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return step(*arguments)
 
-    atomic.flush = flush_or_die
+        return stepped
+
+    if Lake.locate().is_in_a_bucket:
+        Bucket.put, Bucket.create = or_die(Bucket.put), or_die(Bucket.create)
+        Bucket.delete = or_die(Bucket.delete)
+    else:
+        atomic.flush = or_die(atomic.flush)
     work(*arguments)

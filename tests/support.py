@@ -12,6 +12,8 @@ import zipfile
 from itertools import product
 from pathlib import Path
 
+from deltalake import DeltaTable
+
 import perflake
 from perflake.assets.fetch.listing import by_key
 from perflake.assets.fetch.request import resolve
@@ -19,13 +21,16 @@ from perflake.assets.fetch.step import fetch
 from perflake.assets.release.publish import publish
 from perflake.assets.release.report import Report
 from perflake.assets.release.step import release
+from perflake.assets.release.upkeep import collect_garbage
 from perflake.assets.stage.preview import preview
 from perflake.assets.stage.step import stage
 from perflake.assets.step import Step
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
+from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.commit import writing
-from perflake.warehouse.settings import Supplied
+from perflake.warehouse.releases.verify import verify
+from perflake.warehouse.settings import Retention, Supplied
 
 ROOT = Path(__file__).parent.parent
 APP = Path(perflake.__file__).parent / "ui/app.py"
@@ -94,7 +99,7 @@ def write(path, content):
 
 
 def configure(lake, toml):
-    write(lake.root / "perflake.toml", toml)
+    lake.store.put("perflake.toml", toml.encode())
 
 
 def staged(lake, *sources, **supplied):
@@ -126,14 +131,33 @@ def change(lake, what):
         return publish(writer, what).release
 
 
+def collect(lake, keep_days=0, grace_hours=0):
+    with writing(lake) as writer:
+        return collect_garbage(writer, Retention(keep_days=keep_days, grace_hours=grace_hours))
+
+
 def rows(lake, query, at=None):
-    with perflake.open(lake.root, at) as connection:
+    with perflake.open(lake.address, at) as connection:
         return connection.execute(query).fetchall()
 
 
 def one(lake, query, at=None):
     [[value]] = rows(lake, query, at)
     return value
+
+
+def in_delta(lake, name, version=None):
+    """A table as another engine finds it."""
+    url = f"{lake.store.url}/tables/{name.replace('.', '/')}"
+    return DeltaTable(url, version, lake.store.options())
+
+
+def assert_is_whole(lake):
+    assert verify(lake).problems == {}
+    for name, table in manifests.newest(lake).tables.items():
+        assert {uri.rpartition("/")[2] for uri in in_delta(lake, name).file_uris()} == {
+            *table.parts
+        }
 
 
 class Checked:

@@ -6,7 +6,7 @@ import tarfile
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
-from support import ROOT, gemm_csv, ingest, one, rows, scaled, write
+from support import ROOT, assert_is_whole, gemm_csv, in_delta, ingest, one, rows, scaled, write
 
 DECIDED = {
     "select hardware, count(*) from kernels.gemm group by 1": [("b200_sxm", 48), ("h200_sxm", 8)],
@@ -79,3 +79,43 @@ def test_decisions_survive_when_the_files_are_read_again(tmp_path, cli):
     assert cli("retract", retracted, "--undo").status == 0
     dtypes = "select gemm_dtype, count(*) from kernels.gemm where hardware = 'h100_sxm' group by 1"
     assert rows(lake, dtypes) == [("fp16", 24)]
+
+
+def test_format_1_is_read_as_it_is_and_the_first_write_only_adds_to_it(tmp_path, cli):
+    lake = unpacked("lake-format-1", tmp_path)
+    kept = (
+        path for name in ("releases", "tables", "raw") for path in (lake.root / name).rglob("*")
+    )
+    before = {path: path.read_bytes() for path in kept if path.is_file()}
+    assert cli("verify").status == cli("log").status == 0
+    assert lake.marker().format == 1
+
+    assert cli("tag", "second", 2).status == 0
+    assert lake.marker().format == 2
+    assert {path: path.read_bytes() for path in before} == before
+    assert rows(lake, "select tags from lineage.releases") == [(["first"],), (["second"],), ([],)]
+
+    for lost in ("releases/000003.json", *(lake.tables / "lineage/retractions").glob("*.parquet")):
+        (lake.root / lost).unlink()
+    assert cli("verify", "--repair").status == 0
+    assert one(lake, "select count(*) from lineage.retractions") == 1
+
+
+def test_the_migration_undoes_what_a_dead_writer_of_format_1_left_in_delta(tmp_path):
+    lake = unpacked("lake-format-1", tmp_path)
+    gemm = in_delta(lake, "kernels.gemm")
+    (lake.root / "releases/unfinished").touch()
+    torn = lake.tables / f"kernels/gemm/_delta_log/{gemm.version() + 1:020d}.json"
+    torn.write_text('{"add": {"pa')
+    assert ingest(lake, write(tmp_path / "a.csv", gemm_csv("9"))).release.number == 4
+    assert_is_whole(lake)
+    assert in_delta(lake, "kernels.gemm").metadata().id == gemm.metadata().id
+
+
+def test_a_lost_newest_manifest_of_format_1_is_noticed(tmp_path, cli):
+    lake = unpacked("lake-format-1", tmp_path)
+    assert cli("log").status == 0
+    (lake.root / "releases/000003.json").unlink()
+    for command in (["sql", "select 1"], ["verify"], ["sql", "select 1"], ["verify", "--repair"]):
+        done = cli(*command)
+        assert (done.status, "000003.json" in done.out + done.err) == (1, True)

@@ -133,7 +133,10 @@ def _require_reading(connection: duckdb.DuckDBPyConnection, query: str) -> None:
         raise PerflakeError(_ONLY_READS)
 
     called = {word for (word, _), (following, _) in pairwise(tokens) if following == "("}
-    table_functions = "select function_name from duckdb_functions() where function_type ^@ 'table'"
+    table_functions = """
+        select function_name from duckdb_functions()
+        where function_type ^@ 'table' or function_name ^@ 'perflake'
+    """
     for (name,) in connection.sql(table_functions).fetchall():
         if name in called and name not in _READING_FUNCTIONS:
             raise PerflakeError(f"{name} is not allowed here: query the lake's tables.")

@@ -7,27 +7,30 @@ Python function, which DuckDB calls as it plans, and so only for the views that 
 This module is on the path of `perflake sql`, so it imports nothing heavy.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import duckdb
 
 from perflake.warehouse import sql
 from perflake.warehouse.errors import Damaged, PerflakeError
-from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.storage import hashed, journal
 from perflake.warehouse.storage.lake import Lake
 
 MACRO = """
-    create macro lineage.checked(relation, plain) as table from query(if(
-        current_setting('custom_user_agent') = 'perflake',
-        format('from query(perflake_prepare(''{}'', ''{}''))',
-            replace(relation, '''', ''''''), replace(plain, '''', '''''')),
-        plain
-    ))
+    create macro lineage.checked(relation, plain) as table from query(case
+        when current_setting('custom_user_agent') = 'perflake' then format(
+            'from query(perflake_prepare(''{}'', ''{}''))',
+            replace(relation, '''', ''''''), replace(plain, '''', '''''')
+        )
+        else plain
+    end)
 """
 
 _OURS = "perflake: "
+_PART = re.compile(r"/([0-9a-f]{32}\.parquet)'")
 
 Prepare = Callable[[str, str], str]
 """From a relation's name and its plain query to the query that is run."""
@@ -44,18 +47,19 @@ def connect(prepare: Prepare) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def bring(lake: Lake, release: Release, relation: str) -> None:
+def bring(lake: Lake, relation: str, parts: Iterable[str]) -> None:
     """Have a relation's files on this machine, up to date and undamaged."""
-    if table := release.tables.get(relation):
-        hashed.of_table(lake, relation, table.parts)
-    elif relation.startswith("journal."):
+    if relation.startswith("journal."):
         journal.up_to_date(lake, relation)
+    else:
+        hashed.of_table(lake, relation, parts)
 
 
-def for_reading(lake: Lake, release: Release) -> Prepare:
+@cache  # It must never be freed: a cursor goes on calling it after its connection is gone.
+def for_reading(lake: Lake) -> Prepare:
     def prepare(relation: str, plain: str) -> str:
         try:
-            bring(lake, release, relation)
+            bring(lake, relation, _PART.findall(plain))
         except (PerflakeError, OSError) as error:  # Raised from SQL, it comes without a traceback.
             return f"from query(error({sql.literal(f'{_OURS}{error}')}))"
         return plain

@@ -33,7 +33,7 @@ def connect_to(lake: Lake, release: Release) -> duckdb.DuckDBPyConnection:
     with tempfile.TemporaryDirectory(prefix="perflake-") as folder:
         path = Path(folder) / "warehouse.duckdb"
         database.build(lake, release, path)
-        return _attach_checked(lake, release, path)
+        return _attach_checked(lake, path)
 
 
 def relinked(lake: Lake, at: At) -> Release:
@@ -77,8 +77,10 @@ def fetch_everything(lake: Lake) -> Release:
     from perflake.warehouse.catalog.relations.views import JOURNAL
 
     newest = relink(lake)
-    for relation in (*newest.tables, *(log.name for log in JOURNAL)):
-        checked_reads.bring(lake, newest, relation)
+    for name, table in newest.tables.items():
+        checked_reads.bring(lake, name, table.parts)
+    for log in JOURNAL:
+        checked_reads.bring(lake, log.name, ())
     return newest
 
 
@@ -89,8 +91,8 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBP
     return connection
 
 
-def _attach_checked(lake: Lake, release: Release, path: Path) -> duckdb.DuckDBPyConnection:
-    return _attach(checked_reads.connect(checked_reads.for_reading(lake, release)), path)
+def _attach_checked(lake: Lake, path: Path) -> duckdb.DuckDBPyConnection:
+    return _attach(checked_reads.connect(checked_reads.for_reading(lake)), path)
 
 
 def _shown(lake: Lake) -> tuple[int, str]:
@@ -103,7 +105,7 @@ def _shown(lake: Lake) -> tuple[int, str]:
 
 def _attach_if_fresh(lake: Lake, release: Release) -> duckdb.DuckDBPyConnection | None:
     try:
-        connection = _attach_checked(lake, release, lake.database)
+        connection = _attach_checked(lake, lake.database)
         [(found,)] = connection.execute("select stamp from lineage.lake").fetchall()
     except duckdb.Error:  # missing or damaged: it is derived, and can be built again
         return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -60,7 +59,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
                 else _parts_query(lake, relation, table)
             )
             if self_contained or (name in TABLES and table.rows <= NATIVE_ROWS):
-                copied.append(name)
+                copied.append((name, table.parts))
                 create("table", relation, query)
             elif is_journal or table.parts:
                 create("view", relation, checked_reads.view_of(name, query))
@@ -70,7 +69,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
         create("view", view, _view_query(view))
     statements.append(sql.query_of("serving.best"))
 
-    each(partial(checked_reads.bring, lake, release), copied)
+    each(lambda its: checked_reads.bring(lake, *its), copied)
     try:
         # Views are bound to no rows, so that no file is opened, or has to be on this machine.
         with checked_reads.connect(lambda name, _: _no_rows(relations[name])) as connection:

@@ -11,7 +11,7 @@ latencies as (
             max(value) filter (metric = 'decode_speed')
         ) as user_speed
     from serving.metrics
-    join bases on coalesce(stat, '') = if(metric = 'decode_speed', of_speed, of_latency)
+    join bases on coalesce(stat, '') = case metric when 'decode_speed' then of_speed else of_latency end
     where metric in ('ttft', 'tpot', 'decode_speed') and value > 0
     group by run_id, basis
 ),
@@ -20,8 +20,10 @@ request_times as (
     select run_id, arg_min(seconds, list_position(['mean', 'unstated', 'median'], basis)) as seconds
     from (
         select run_id, basis,
-            if(input_tokens = 0, output_tokens / user_speed,
-                ttft_ms / 1000 + (output_tokens - 1) / user_speed) as seconds
+            case
+                when input_tokens = 0 then output_tokens / user_speed
+                else ttft_ms / 1000 + (output_tokens - 1) / user_speed
+            end as seconds
         from latencies
         join serving.runs using (run_id)
     )
@@ -35,9 +37,12 @@ runs as (
         coalesce(output_throughput_per_gpu, output_throughput_per_gpu_mean) as per_gpu,
         coalesce(request_throughput, request_throughput_mean) * output_tokens as by_requests,
         -- Little's law, which needs every slot to be busy.
-        if(request_rate is null, concurrency * output_tokens / seconds, null) as by_latencies,
-        coalesce(whole, per_gpu * gpu_count, if(per_gpu is null, coalesce(by_requests, by_latencies), null))
-            as throughput,
+        case when request_rate is null then concurrency * output_tokens / seconds end as by_latencies,
+        coalesce(
+            whole,
+            per_gpu * gpu_count,
+            case when per_gpu is null then coalesce(by_requests, by_latencies) end
+        ) as throughput,
         nullif(coalesce(per_gpu, throughput / gpu_count), 0) as throughput_per_gpu
     from serving.results as results
     left join request_times using (run_id)

@@ -44,7 +44,7 @@ def test_gc_spares_a_path_that_waits_between_steps_for_a_week(lake, tmp_path, cl
         os.utime(record, (time.time() - 8 * 24 * 3600,) * 2)
     waiting = staged(lake, write(tmp_path / "a.csv", gemm_csv()))
     cli(*GC_NOW)
-    assert len([*lake.table("kernels.gemm").glob("*.parquet")]) == 1
+    assert len([*lake.tables.joinpath("kernels/gemm").glob("*.parquet")]) == 1
     assert release(*abandoned) is None
     assert release(*waiting).number == 2
     assert (one(lake, COUNT), verify(lake).problems) == (24, {})

@@ -25,7 +25,7 @@ def test_each_kind_of_change_without_reading_a_kernel_row(lake, tmp_path, cli):
     for id in (dataset, one(lake, "select run_id from serving.metrics where value = 4")):
         cli("retract", id, "--reason", "wrong")
 
-    for part in lake.table("kernels.gemm").glob("*.parquet"):
+    for part in lake.tables.joinpath("kernels/gemm").glob("*.parquet"):
         part.write_bytes(b"")
     assert changes(cli, 1, 4) == {
         "added": ("added", 0, 24),

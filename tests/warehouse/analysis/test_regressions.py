@@ -56,7 +56,7 @@ def test_other_rows_left_out_repeat_the_comparison_though_they_are_as_many(lake,
 def test_rows_are_reused_until_the_method_s_version_changes(lake, tmp_path, monkeypatch):
     ingest(lake, write(tmp_path / "1", gemm_csv("1")), write(tmp_path / "2", gemm_csv("2")))
     snapshot = Snapshot.open(lake.root)
-    for part in lake.table("kernels.gemm").glob("*.parquet"):
+    for part in lake.tables.joinpath("kernels/gemm").glob("*.parquet"):
         part.unlink()
     assert snapshot[COMPARISONS].height == 1
     assert regressions.comparisons(snapshot).equals(snapshot[COMPARISONS])

@@ -10,12 +10,23 @@ from itertools import count
 import pytest
 
 from dying import is_killed
-from perflake.warehouse.releases import delta, manifests
-from perflake.warehouse.releases.commit import writing
+from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.history import Restore
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.storage.lake import Lake
-from support import CLI, ROOT, change, gemm_csv, ingest, one, results_md, rows, run_cli, write
+from support import (
+    CLI,
+    ROOT,
+    assert_is_whole,
+    change,
+    gemm_csv,
+    ingest,
+    one,
+    results_md,
+    rows,
+    run_cli,
+    write,
+)
 
 STATE = "select (select count(latency_ms) from kernels.gemm), (select count(*) from serving.runs)"
 OLD, NEW = (24, 1), (28, 2)
@@ -41,14 +52,6 @@ def stock_state(lake):
     )
 
 
-def assert_recovers(lake):
-    with writing(lake):
-        pass
-    assert not verify(lake).problems
-    for name, table in manifests.newest(lake).tables.items():
-        assert delta.listed_parts(delta.open_table(lake, name)) == set(table.parts)
-
-
 def killed_at_each_flush(lake, tmp_path, work, *arguments):
     """Yields after each kill, and then puts the lake back as it was."""
     pristine = shutil.copytree(lake.root, tmp_path / "pristine")
@@ -68,11 +71,11 @@ def test_a_kill_at_any_step_of_a_commit_leaves_a_whole_release(lake, tmp_path):
         committed = manifests.newest_number(lake) == 3
         assert stock_state(lake) in ((OLD, NEW) if committed else (NEW,))
         assert rows(lake, STATE) == [OLD if committed else NEW]
-        assert_recovers(lake)
+        assert_is_whole(lake)
         outcomes.append(committed)
     assert outcomes == sorted(outcomes)
-    assert outcomes.count(False) > 10
-    assert outcomes.count(True) > 1
+    assert outcomes.count(False) > 1
+    assert outcomes.count(True) > 10
 
 
 def test_an_ingest_that_is_killed_at_any_step_is_finished_by_the_next(lake, tmp_path):
@@ -95,15 +98,7 @@ def test_a_killed_first_ingest_is_finished_by_the_next(lake, tmp_path, flush):
     assert manifests.newest_number(lake) == 0
     assert ingest(lake, revise(tmp_path, NEW)).release.number == 1
     assert rows(lake, STATE) == [NEW]
-    assert_recovers(lake)
-
-
-def test_a_commit_torn_by_a_power_cut_is_cleared(lake, tmp_path):
-    ingest(lake, revise(tmp_path, OLD))
-    (lake.releases / "unfinished").touch()
-    (lake.table("kernels.gemm") / "_delta_log" / f"{1:020d}.json").write_text('{"add": {"pa')
-    assert ingest(lake, revise(tmp_path, NEW)).release.number == 2
-    assert_recovers(lake)
+    assert_is_whole(lake)
 
 
 @pytest.mark.parametrize("limit", [500, 100_000])
@@ -117,7 +112,7 @@ def test_a_failed_write_leaves_the_last_release(lake, tmp_path, limit):
     assert stock_state(lake) == NEW
     assert run_cli("restore", 1).returncode == 0
     assert stock_state(lake) == OLD
-    assert_recovers(lake)
+    assert_is_whole(lake)
 
 
 @pytest.fixture
@@ -148,7 +143,7 @@ def test_a_full_disk_leaves_the_last_release(small_disk, tmp_path, cli, free_kb)
     filler.unlink()
     assert cli("ingest", tmp_path / "in", "--lake", lake.root).status == 0
     assert stock_state(lake) == NEW
-    assert_recovers(lake)
+    assert_is_whole(lake)
 
 
 def test_two_writers_on_a_new_lake_both_land(tmp_path):
@@ -184,4 +179,4 @@ def test_readers_never_fail_or_see_half_a_release_while_writers_race(lake, tmp_p
         stop.touch()
     assert reader.wait(60) == 0
     assert set(seen.read_text().splitlines()) == {"24 1 24", "28 2 28"}
-    assert_recovers(lake)
+    assert_is_whole(lake)

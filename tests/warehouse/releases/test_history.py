@@ -5,7 +5,7 @@ import pytest
 
 import perflake
 from perflake.warehouse.releases import manifests
-from perflake.warehouse.storage import locks, raw
+from perflake.warehouse.storage import hashed, locks, raw
 from support import configure, gemm_csv, ingest, one, results_md, rows, scaled, write
 
 COUNT = "select count(*) from kernels.gemm"
@@ -137,7 +137,7 @@ def test_retention_counts_from_when_a_release_was_replaced(three, cli, monkeypat
 
 def test_gc_spares_what_a_running_ingest_has_fetched(three, cli):
     with locks.running(three):
-        path = raw.path_of(three, raw.keep(three, b"fetched, and in no release yet"))
+        path = three.root / hashed.raw_key(raw.keep(three, b"fetched, and in no release yet"))
         cli("gc", *NOW)
         assert path.exists()
     cli("gc", *NOW)
@@ -151,7 +151,7 @@ def test_gc_merges_small_parts_and_their_datasets_stay_separable(lake, tmp_path,
     everything = "from kernels.gemm order by file_id, source_row"
     before = rows(lake, everything)
     cli("gc", *NOW)
-    assert len(list(lake.table("kernels.gemm").glob("*.parquet"))) == 1
+    assert len(list(lake.tables.joinpath("kernels/gemm").glob("*.parquet"))) == 1
     assert rows(lake, everything) == before
     assert cli("diff", 2, 2, "--format", "json").json() == []
     assert ingest(lake, tmp_path / "in").release is None
@@ -183,8 +183,8 @@ def flip(path):
     ],
 )
 def test_verify_names_the_damaged_file(reference_copy, cli, pattern, damage):
-    staged_only = {*reference_copy.table("lineage.files").glob("*.parquet")} - {
-        reference_copy.table("lineage.files") / part
+    staged_only = {*reference_copy.tables.joinpath("lineage/files").glob("*.parquet")} - {
+        reference_copy.tables.joinpath("lineage/files") / part
         for part in manifests.newest(reference_copy).tables["lineage.files"].parts
     }
     path = min({*reference_copy.root.glob(pattern)} - staged_only)

@@ -18,14 +18,11 @@ from hypothesis.stateful import (
 )
 
 from perflake.assets.release.step import release
-from perflake.assets.release.upkeep import collect_garbage
 from perflake.warehouse.releases import manifests, tags
-from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.releases.history import Restore, Retract, UndoRetraction
 from perflake.warehouse.releases.verify import verify
-from perflake.warehouse.settings import Retention
 from perflake.warehouse.storage.lake import Lake
-from support import change, configure, gemm_csv, ingest, one, rows, staged, write
+from support import change, collect, configure, gemm_csv, ingest, one, rows, staged, write
 
 names, latencies = st.sampled_from("abc"), st.sampled_from([1.0, 2.0, 3.0])
 choices = st.integers(0, 99)
@@ -115,8 +112,7 @@ class LakeAndModel(RuleBasedStateMachine):
 
     @rule()
     def gc(self):
-        with writing(self.lake) as writer:
-            ended = collect_garbage(writer, Retention(keep_days=0, grace_hours=0)).expired
+        ended = collect(self.lake).expired
         assert set(ended) == self.alive.keys() - self.tagged - {manifests.newest_number(self.lake)}
         self.alive = {n: state for n, state in self.alive.items() if n not in ended}
 

@@ -4,14 +4,11 @@ import json
 import shutil
 
 import duckdb
-import polars as pl
 import pytest
-from deltalake import DeltaTable
 
 import perflake
 from perflake.warehouse.catalog.relations.views import FETCHES
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.storage import journal
 from perflake.warehouse.storage.lake import FORMAT, Lake
@@ -69,17 +66,6 @@ def test_an_open_connection_keeps_its_release_and_a_new_one_sees_the_next(lake, 
         assert one(lake, "select count(*) from kernels.gemm") == 28
 
 
-def test_other_engines_read_each_release_through_delta(lake, tmp_path):
-    ingest(lake, write(tmp_path / "a.csv", gemm_csv()))
-    with_note = gemm_csv(ms=range(16, 23)).replace("\n", ",note\n")
-    ingest(lake, write(tmp_path / "a.csv", with_note))
-    for number, count in ((1, 24), (2, 28)):
-        for name, table in manifests.load(lake, number).tables.items():
-            found = pl.read_delta(DeltaTable(lake.table(name), version=table.version))
-            assert (found.height, found.columns) == (table.rows, list(table.columns))
-            assert name != "kernels.gemm" or found.height == count
-
-
 @pytest.mark.parametrize("name", ["moved", "it's [a] k=v *lake* 100% ü"])
 def test_a_moved_lake_is_relinked_by_the_first_command(reference_copy, tmp_path, cli, name):
     assert one(reference_copy, "select count(*) from kernels.gemm") == 26_040
@@ -107,14 +93,14 @@ def test_a_lake_that_cannot_be_written_to_is_still_read(reference_copy):
 
 def test_a_torn_journal_line_costs_only_itself(lake):
     journal.append(lake, FETCHES, [{"source": "a"}])
-    with journal.path_of(lake, FETCHES).open("a") as file:
+    with journal.path_of(lake, FETCHES.name).open("a") as file:
         file.write('{"logged_at": "2026-')
     journal.append(lake, FETCHES, [{"source": "b"}])
     assert rows(lake, "select source from journal.fetches") == [("a",), ("b",)]
 
 
 def test_a_newer_format_is_refused_and_left_alone(lake, cli):
-    lake.marker.write_text(json.dumps({"format": FORMAT + 1}))
+    (lake.root / "lake.json").write_text(json.dumps({"format": FORMAT + 1}))
     before = sorted(lake.root.rglob("*"))
     for command in (["sql", "select 1"], ["ingest"], ["gc"], ["verify"]):
         result = cli(*command)
