@@ -12,8 +12,9 @@ import dagster as dg
 from sqlalchemy.exc import OperationalError
 
 from perflake.assets.defs.run import Caller
+from perflake.assets.fetch.addresses import without_secrets
 from perflake.assets.fetch.listing import by_key
-from perflake.assets.fetch.request import is_url, resolve, without_secrets
+from perflake.assets.fetch.request import is_url, resolve
 from perflake.assets.release.report import Report
 from perflake.assets.step import Progress
 from perflake.pipelines import jobs
@@ -42,7 +43,9 @@ def ingest(
 ) -> Report:
     """Failed sources, refused files and rejections are in the report. Anything worse is raised."""
     settings = settings_file.load(lake)
-    secret_urls = {without_secrets(word): word for word in sources if is_url(word)}
+    secret_urls: dict[str, list[str]] = {}
+    for url in filter(is_url, dict.fromkeys(sources)):
+        secret_urls.setdefault(without_secrets(url), []).append(url)
     caller = Caller(progress or Progress(), secret_urls, HOW_TO_FORCE)
     config = jobs.ingest_config([_as_stored(word, settings) for word in sources], supplied, force)
     keys = by_key(resolve(word, lake, settings, Supplied()) for word in sources)

@@ -43,7 +43,7 @@ class Caller:
     """Whoever started the run. The defaults suit the Dagster UI."""
 
     progress: Progress = field(default_factory=Progress)
-    secret_urls: Mapping[str, str] = field(default_factory=dict)
+    secret_urls: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The real addresses behind those in the run's configuration, which Dagster shows."""
     how_to_force: str = HOW_TO_FORCE
 
@@ -87,7 +87,8 @@ def requests(context: dg.AssetExecutionContext, step: Step) -> list[Request]:
     if "sources" not in written and context.job_name != INGEST_JOB:
         return []  # "Materialize all" fetches the bundled sources through their own asset.
     config, caller = FetchConfig(**written), context.resources.caller
-    words = (caller.secret_urls.get(word, word) for word in dict.fromkeys(config.sources))
+    shown = dict.fromkeys(config.sources)
+    words = (real for word in shown for real in caller.secret_urls.get(word, [word]))
     supplied = Supplied.of(config.supplied)
     return [resolve(word, step.lake, step.settings, supplied) for word in words]
 

@@ -3,7 +3,8 @@
 import dagster as dg
 
 import perflake
-from perflake.assets.fetch.request import AD_HOC, without_secrets
+from perflake.assets.fetch.addresses import without_secrets
+from perflake.assets.fetch.request import AD_HOC
 from perflake.assets.stage import recipe
 from perflake.warehouse import ids, settings
 from perflake.warehouse.settings import Settings, Source

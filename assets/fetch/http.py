@@ -17,9 +17,10 @@ import httpx
 from filelock import FileLock
 
 import perflake
+from perflake.assets.fetch.addresses import MASK, without_secrets
 from perflake.assets.fetch.fetched import FetchError, TryAgain
+from perflake.assets.fetch.overrun import Overrun
 from perflake.assets.fetch.raw_store import Place, RawStore
-from perflake.assets.fetch.request import without_secrets
 from perflake.warehouse import ids
 from perflake.warehouse.settings import HttpSource
 from perflake.warehouse.storage import atomic
@@ -32,7 +33,9 @@ _CHUNK_BYTES = 2**20
 
 def fetch(source: HttpSource, raw_store: RawStore) -> None:
     url = without_secrets(source.url)
-    body = raw_store.lake.cache / "http" / ids.digest(raw_store.request.name, source.url)
+    if f"={MASK}" in source.url:  # as when a command's run is launched again from the UI
+        raise FetchError(f"{url} has a masked parameter. Give the real address.")
+    body = raw_store.lake.cache / "http" / ids.digest(raw_store.request.name, url)
     body.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(body.with_suffix(".lock")):
         token = _token(source)
@@ -72,15 +75,23 @@ def _cause(error: Exception) -> str:
 
 def _refresh(source: HttpSource, token: str | None, body: Path) -> None:
     url, validators = without_secrets(source.url), body.with_suffix(".json")
-    headers = {"User-Agent": f"perflake/{perflake.__version__}", "Accept-Encoding": "gzip"}
+    headers = {
+        "User-Agent": f"perflake/{perflake.__version__}",
+        "Accept-Encoding": "gzip",
+        "Connection": "close",
+    }
     with suppress(OSError, ValueError):
         headers |= json.loads(validators.read_bytes()) if body.exists() else {}
+    if url != source.url:  # another credential may lead to another file, which a date cannot tell
+        headers.pop("If-Modified-Since", None)
     if token:  # httpx drops this header when a redirect leads to another host
         headers["Authorization"] = f"Bearer {token}"
 
-    with httpx.stream(
-        "GET", source.url, headers=headers, timeout=source.timeout_s, follow_redirects=True
-    ) as response:
+    overrun = Overrun()
+    with (
+        httpx.Client(headers=headers, timeout=source.timeout_s, follow_redirects=True) as client,
+        client.stream("GET", source.url, extensions={"trace": overrun.trace}) as response,
+    ):
         status = response.status_code
         if status == httpx.codes.NOT_MODIFIED and body.exists():
             return
@@ -95,6 +106,11 @@ def _refresh(source: HttpSource, token: str | None, body: Path) -> None:
         validators.unlink(missing_ok=True)
         with atomic.replacing(body) as aside:
             _download(response, aside, url, source.max_mb)
+            if overrun.found:  # the file may have grown while it was sent
+                raise TryAgain(
+                    f"{url} sent more than the {response.headers['content-length']} bytes that "
+                    "its Content-Length states, so the file would be cut short."
+                )
     conditions = {
         ask: response.headers[h] for h, ask in _CONDITIONS.items() if h in response.headers
     }

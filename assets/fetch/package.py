@@ -9,9 +9,9 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from perflake.assets.fetch.addresses import without_secrets
 from perflake.assets.fetch.fetched import FetchError, TryAgain
 from perflake.assets.fetch.raw_store import Place, RawStore
-from perflake.assets.fetch.request import without_secrets
 from perflake.assets.fetch.wheel import FAMILY, Wheel, source_of
 from perflake.warehouse.settings import PackageSource
 

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit, urlunsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from perflake.assets.fetch.addresses import is_signed, without_secrets
 from perflake.assets.fetch.wheel import FAMILY, source_of
+from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.settings import (
     FolderSource,
     HttpSource,
@@ -19,11 +20,9 @@ from perflake.warehouse.settings import (
     SourceSettings,
     Supplied,
 )
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
 
-_SECRET_PARAMETER = re.compile(
-    r"(?i)((?:^|&)[^=&]*(?:token|key|sig|secret|pass|auth|credential)[^=&]*=)[^&]*"
-)
 _LOOSE_SETTLE_S = 1.0
 
 AD_HOC = "_ad_hoc"
@@ -40,16 +39,6 @@ class Request:
     """The source whose Dagster assets show it: a configured name, or `AD_HOC`."""
 
 
-def without_secrets(url: str) -> str:
-    """An address as it may appear in logs and lineage."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return "an invalid address"
-    query = _SECRET_PARAMETER.sub(r"\1***", parts.query)
-    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query))
-
-
 def is_url(word: str) -> bool:
     return bool(re.fullmatch(r"(?i)https?://\S+", word))
 
@@ -60,7 +49,7 @@ def resolve(word: str, lake: Lake, settings: Settings, supplied: Supplied) -> Re
     if configured := settings.sources.get(word):
         return Request(word, configured, configured.supplied.values() | given, True, word)
     if is_url(word):
-        return Request(without_secrets(word), HttpSource(url=word), given or None, False, AD_HOC)
+        return Request(_name_of(word, lake), HttpSource(url=word), given or None, False, AD_HOC)
     if not Path(word).expanduser().exists() and (package := _package_in(word)):
         owner = package if package in settings.sources else AD_HOC
         return Request(package, PackageSource(requirement=word), given or None, False, owner)
@@ -72,6 +61,15 @@ def resolve(word: str, lake: Lake, settings: Settings, supplied: Supplied) -> Re
         source, owner = source.model_copy(update=shared), "inbox"
         given = inbox.supplied.values() | given
     return Request(str(source.path), source, given or None, False, owner)
+
+
+def _name_of(url: str, lake: Lake) -> str:
+    """A lake may know a signed address by a name that has a signature's date. It keeps that."""
+    name = without_secrets(url)
+    if not is_signed(url):
+        return name
+    held = Snapshot.newest(lake)[FILES]["source"].unique()
+    return max((one for one in held if is_url(one) and without_secrets(one) == name), default=name)
 
 
 def _package_in(word: str) -> str | None:

@@ -50,3 +50,14 @@ def test_a_failing_source_fails_the_run_after_the_others_are_published(
     assert not [
         path for path in lake.root.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()
     ]
+
+
+def test_addresses_in_one_command_are_all_fetched(lake, cli, serve):
+    queries = ["input_tokens=1", "input_tokens=2", "key=hunter2", "key=hunter3", "token=hunter4", "token=hunter5"]  # fmt: skip
+    server = serve(lambda r: r.reply(200, gemm_csv(str(len(server.requests)))))
+    result = cli("ingest", *(f"{server.url}/a.csv?{query}" for query in queries))
+    assert [request.path.partition("?")[2] for request in server.requests] == queries
+    assert one(lake, "select count(distinct source) from kernels.datasets") == 5
+    assert (result.status, "?token=***: it is in this run twice" in result.err) == (1, True)
+    assert "hunter" not in result.err
+    assert not [p for p in lake.root.rglob("*") if p.is_file() and b"hunter" in p.read_bytes()]

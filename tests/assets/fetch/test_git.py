@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -81,3 +82,66 @@ def test_a_password_in_the_address_is_not_shown(lake, serve):
     error = get(lake, f"{url}/repo.git").error
     assert "500" in error
     assert "hunter2" not in error
+
+
+@pytest.fixture
+def git_server(repository, serve):
+    """git's own HTTP server, for the repository."""
+
+    def answer(request):
+        path, _, query = request.path.partition("?")
+        cgi = {
+            "GIT_PROJECT_ROOT": str(repository[0]),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": request.command,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "GIT_PROTOCOL": request.headers.get("Git-Protocol", "") * (server.version == 2),
+        }
+        sent = subprocess.run(
+            ["git", "http-backend"], input=server.requests[-1].body, env=os.environ | cgi, capture_output=True
+        ).stdout  # fmt: skip
+        head, _, content = sent.partition(b"\r\n\r\n")
+        server.sent_bytes += len(content)
+        request.reply(200, content, Content_Type=head.decode().partition("Content-Type: ")[2])
+
+    server = serve(answer)
+    server.sent_bytes = 0
+    return server
+
+
+@pytest.mark.parametrize(
+    ("allows_filter", "version", "is_partial"), [(True, 2, True), (False, 2, False), (True, 0, False)],
+    ids=["partial clone", "no filters", "no blobs by hash"],
+)  # fmt: skip
+def test_only_the_wanted_blobs_are_sent_where_the_server_allows(
+    lake, repository, git_server, allows_filter, version, is_partial
+):
+    folder, git_server.version = repository[0], version
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    write(folder / "weights.bin", os.urandom(10**6))
+    for number in range(5):
+        write(folder / f"data/{number}.csv", gemm_csv(f"3.{number}"))
+    subprocess.run([*git, "add", "."], check=True)
+    subprocess.run([*git, "commit", "--no-gpg-sign", "-qm", "3"], check=True)
+    subprocess.run([*git, "config", "uploadpack.allowFilter", str(allows_filter)], check=True)
+    url = git_server.url.replace("//", "//me:hunter2@") + "/.git"
+
+    def contents(*globs, **options):
+        fetched = get(lake, url, globs=globs, **options)
+        assert fetched.error is None
+        return [raw.read(lake, file.sha256).decode() for file in fetched.files]
+
+    def blob_requests():
+        return sum(b"want " in r.body and b"deepen" not in r.body for r in git_server.requests)
+
+    for _ in range(2):
+        assert contents("?.csv") == [gemm_csv(f"3.{number}") for number in range(5)]
+        assert blob_requests() == is_partial
+    assert contents("README.md") == ["Results"]
+    assert contents("gemm.csv", ref=repository[1][0][:9]) == [gemm_csv("1")]
+    assert contents("nothing") == []
+    assert (git_server.sent_bytes < 50_000) == is_partial
+    kept = (path for path in lake.root.rglob("*") if path.is_file())
+    assert [path for path in kept if b"hunter2" in path.read_bytes()] == []

@@ -105,3 +105,39 @@ def test_an_unusable_token_is_named_but_not_shown(lake, serve, monkeypatch, toke
     monkeypatch.setenv("BENCH_TOKEN", token)
     error = get(lake, serve().url, token_env="BENCH_TOKEN").error
     assert error == "the environment variable BENCH_TOKEN holds no usable token."
+
+
+LONG = b"m,latency\n" + b"1,1234\n" * 30_000 + b"2,4321"
+
+
+@pytest.mark.parametrize("delay_s", [None, 0.05], ids=["at once", "later"])
+@pytest.mark.parametrize(
+    ("sent", "stated"),
+    [(LONG, len(LONG) - 2), (TABLE, TABLE.index(b"\n", 600) + 1), (TABLE, TABLE.index(b"\n", 600)), (TABLE, 0)],
+    ids=["in a number", "after a line break", "before a line break", "nothing"],
+)  # fmt: skip
+def test_a_body_longer_than_its_stated_length_is_refused(lake, serve, sent, stated, delay_s):
+    def answer(request):
+        response = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % stated + sent[:stated]
+        if delay_s:
+            request.wfile.write(response)
+            time.sleep(delay_s)
+        request.wfile.write((b"" if delay_s else response) + sent[stated:])
+
+    fetched = get(lake, serve(answer).url, retries=0)
+    assert (f"more than the {stated} bytes" in fetched.error, fetched.files) == (True, [])
+
+
+@pytest.mark.parametrize(("after", "stays_open"), [(b"", False), (b"\r\n", False), (b"", True)])
+def test_a_table_without_a_last_line_break_loads_whole(lake, serve, after, stays_open):
+    def answer(request):
+        request.reply(200, LONG + after, Content_Length=len(LONG))
+        request.close_connection = not stays_open
+
+    assert body(lake, get(lake, serve(answer).url)) == LONG
+
+
+def test_a_masked_address_is_not_requested(lake, serve):
+    server = serve()
+    assert "Give the real address" in get(lake, f"{server.url}/?token=***&file=").error
+    assert server.requests == []
