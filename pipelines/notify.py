@@ -1,9 +1,11 @@
-"""Telling a webhook. The payload's `text` is what Slack and its kin show; the rest is for programs.
+"""Telling a webhook. Slack shows its `text`, Discord its `content`, and the rest is for programs.
 
 Each `about_` function returns what went wrong, if anything: a dead webhook must not fail an ingest.
 """
 
+import html
 import os
+import re
 from typing import Any
 
 import dagster as dg
@@ -20,6 +22,7 @@ from perflake.warehouse.words import counted
 
 _TIMEOUT_S = 10
 _MOST_LINES = 10
+_DISCORD_CHARACTERS = 2000
 
 
 @dg.failure_hook(required_resource_keys=RESOURCES)
@@ -97,15 +100,30 @@ def _post(settings: Settings, lines: list[str], **details: Any) -> str | None:
         return f"The webhook was not told: {variable} is not set." if variable else None
     if len(lines) > _MOST_LINES:
         lines = [*lines[:_MOST_LINES], f"And {len(lines) - _MOST_LINES} more."]
-    # Slack reads <...> as a link or a mention, and sources' text must stay text.
-    text = "\n".join(lines).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = "\n".join(lines)
     try:
-        _send(url, {"text": text, **details})
+        _send(url, _for_slack(text) | _for_discord(text) | details)
     except httpx.HTTPStatusError as error:  # their own messages would quote the secret address
         return f"The webhook answered {error.response.status_code}."
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         return f"The webhook could not be reached ({type(error).__name__})."
     return None
+
+
+def _for_slack(text: str) -> dict[str, Any]:
+    """Slack reads <...> as a link or a mention, and sources' text must stay text."""
+    return {"text": html.escape(text, quote=False)}
+
+
+def _for_discord(text: str) -> dict[str, Any]:
+    """A code block has no Markdown, and a zero-width space keeps backticks from ending it."""
+    block = "```\n{}\n```"
+    text = re.sub("`(?=`)", "`\N{ZERO WIDTH SPACE}", text)
+    # An emoji may count as two characters, so the length is taken in UTF-16.
+    encoded, room = text.encode("utf-16-le"), 2 * (_DISCORD_CHARACTERS - len(block.format("")))
+    if len(encoded) > room:
+        text = encoded[: room - 2].decode("utf-16-le", errors="ignore") + "…"
+    return {"content": block.format(text), "allowed_mentions": {"parse": []}}
 
 
 @tenacity.retry(

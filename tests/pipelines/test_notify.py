@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+from perflake.pipelines import notify
+from perflake.warehouse.settings import Notify, Settings
 from support import configure, gemm_csv, ingest, scaled, write
 
 
@@ -40,3 +44,26 @@ def test_a_dead_webhook_does_not_fail_the_ingest(lake, tmp_path, cli, serve):
     result = cli("ingest", write(tmp_path / "a.csv", gemm_csv(latency=scaled(0))))
     assert (result.status, "The webhook answered 500" in result.err) == (0, True)
     assert "secret" not in result.err
+
+
+def posted(serve, failure):
+    hook = serve(lambda request: request.reply(204))
+    assert notify.about_failure(Settings(notify=Notify(webhook=hook.url)), [failure], "id") is None
+    return json.loads(hook.requests[0].body)
+
+
+def test_a_source_s_text_stays_text_in_slack_and_discord(serve):
+    message = posted(serve, "@everyone <@1> a_b_c & ```**x**")
+    assert message["text"] == "A perflake run failed.\n@everyone &lt;@1&gt; a_b_c &amp; ```**x**"
+    assert message["content"] == (
+        "```\nA perflake run failed.\n@everyone <@1> a_b_c & `\u200b`\u200b`**x**\n```"
+    )
+    assert message["allowed_mentions"] == {"parse": []}
+
+
+@pytest.mark.parametrize("character", ["x", "`", "\N{ROCKET}"])
+def test_discord_gets_at_most_2000_characters(serve, character):
+    message = posted(serve, character * 3000)
+    assert 1999 <= len(message["content"].encode("utf-16-le")) / 2 <= 2000
+    assert (message["content"][-5:], message["content"].count("```")) == ("…\n```", 2)
+    assert message["text"].endswith(character * 3000)
