@@ -11,7 +11,7 @@ from perflake.assets.defs import estimates, run, specs
 from perflake.assets.defs.run import Caller
 from perflake.assets.fetch.request import AD_HOC
 from perflake.assets.release import upkeep
-from perflake.pipelines import notify
+from perflake.pipelines import hosts, notify
 from perflake.warehouse.releases.commit import writing
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.storage.lake import Lake
@@ -64,6 +64,13 @@ def _execution(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def graph(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
+    @dg.resource
+    def started_by(context: dg.InitResourceContext) -> Caller:
+        """Whoever started the run. Every job needs this before its first step."""
+        if context.instance and context.run:
+            hosts.note(context.instance, context.run)
+        return caller or Caller()
+
     executor = dg.multi_or_in_process_executor.configured(
         _execution,
         name="one_process_or_many",
@@ -77,7 +84,7 @@ def graph(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.De
             for one in defs.assets(settings)
         ],
         jobs=[ingest, backtest, materialize_all, gc],
-        resources={"lake": lake, "caller": caller or Caller()},
+        resources={"lake": lake, "caller": started_by},
         executor=executor,
     )
 

@@ -1,7 +1,5 @@
 """Running a job in this process, with its history where the Dagster UI finds it."""
 
-import shutil
-import socket
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from sqlalchemy.exc import OperationalError
 
 from perflake.assets.defs.run import Caller
 from perflake.assets.fetch.addresses import without_secrets
@@ -18,7 +15,7 @@ from perflake.assets.fetch.request import is_url, resolve
 from perflake.assets.release.report import Report
 from perflake.assets.step import Progress
 from perflake.pipelines import jobs
-from perflake.pipelines.instance import HOST_TAG, REPOSITORY_TAG, home, open_instance
+from perflake.pipelines.instance import REPOSITORY_TAG, open_instance
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Settings, Supplied
@@ -68,18 +65,10 @@ def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finish
     ):  # about Dagster's use of its own API
         warnings.filterwarnings("ignore", category=notice, module=r"dagster\.")
     config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    tags = REPOSITORY_TAG | {HOST_TAG: socket.gethostname()}
-    try:
-        with open_instance(lake) as instance:
-            result = job.execute_in_process(
-                config, instance=instance, raise_on_error=False, tags=tags
-            )
-    except OperationalError as refusal:
-        free_mb = shutil.disk_usage(home(lake)).free >> 20
-        raise PerflakeError(
-            f"Dagster cannot write its run history in {home(lake)}, which has {free_mb:,} MiB of "
-            f"free space: {refusal.orig}"
-        ) from None
+    with open_instance(lake) as instance:
+        result = job.execute_in_process(
+            config, instance=instance, raise_on_error=False, tags=REPOSITORY_TAG
+        )
 
     errors = {e.step_key: e.step_failure_data.error for e in result.get_step_failure_events()}
     was_interrupted = any(error and "Interrupt" in str(error.cls_name) for error in errors.values())

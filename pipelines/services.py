@@ -60,7 +60,9 @@ def dashboard(lake: Lake, port: int, dagster_url: str) -> Service:
     arguments += ["--server.port", str(port), "--browser.gatherUsageStats", "false"]
     # So that no web page can reach it through a name of its own that resolves to this machine.
     arguments += ["--server.allowedHosts", HOST, "--server.allowedHosts", "localhost"]
-    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": dagster_url}
+    # Behind a proxy, browsers know Dagster by another address than its own.
+    linked = os.environ.get("PERFLAKE_DAGSTER_URL") or dagster_url
+    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": linked}
     log = lake.cache / "dashboard.log"
     return Service(
         "The dashboard", port, "--ui-port", arguments, environment, "/_stcore/health", log

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -31,7 +32,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("PERFLAKE_LAKE", str(tmp_path / "lake"))
     monkeypatch.setenv("PERFLAKE_DEVICE_LOCKS", str(tmp_path))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
-    for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME"):
+    for name in ("PERFLAKE_CONFIG", "DAGSTER_HOME", "PERFLAKE_DAGSTER_URL"):
         monkeypatch.delenv(name, raising=False)
     # Streamlit leaves its script as the main module, which a later test's child process would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
@@ -81,8 +82,13 @@ def cli(capsys, monkeypatch):
 
 
 @pytest.fixture
-def page():
-    """A page in Chromium. The test fails if it asks anything of another host."""
+def browser_options():
+    return {}
+
+
+@pytest.fixture
+def page(browser_options):
+    """A page in Chromium, where *.test is loopback. The test fails if it asks another host."""
     from playwright.sync_api import expect, sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -90,17 +96,18 @@ def page():
         pytest.skip("chromium is not on the PATH")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        no_lookups = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        no_lookups = (
+            "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        )
         browser = playwright.chromium.launch(executable_path=chromium, args=[no_lookups])
-        context = browser.new_context(viewport={"width": 1280, "height": 1400})
+        context = browser.new_context(viewport={"width": 1280, "height": 1400}, **browser_options)
         context.set_default_timeout(90_000)
         page, asked = context.new_page(), []
         page.on("request", lambda request: asked.append(request.url))
         yield page
         browser.close()
-    assert [
-        url for url in asked if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))
-    ] == []
+    local = re.compile(r"http://127\.0\.0\.1:|https://\w+\.test:|data:|blob:")
+    assert [url for url in asked if not local.match(url)] == []
 
 
 class _Handler(BaseHTTPRequestHandler):

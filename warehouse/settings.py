@@ -241,6 +241,18 @@ class Notify(_Section):
     """The environment variable that holds the address, for addresses that are secrets."""
 
 
+class Dagster(_Section):
+    postgres_url_env: str | None = None
+    """The environment variable that holds the address of a database for the run history."""
+
+    @field_validator("postgres_url_env")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not name.isidentifier():  # errors quote the name, so it must not be the address
+            raise ValueError("expected the name of an environment variable, and not an address")
+        return name
+
+
 class Retention(_Section):
     keep_days: float = Field(default=90, ge=0)
     grace_hours: float = Field(default=24, ge=0)
@@ -257,6 +269,7 @@ class Settings(_Section):
     )
     """USD per device and hour."""
     notify: Notify = Notify()
+    dagster: Dagster = Dagster()
     retention: Retention = Retention()
 
     @model_validator(mode="before")

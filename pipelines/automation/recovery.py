@@ -4,7 +4,6 @@ Dagster's default launcher never notices such a run, which stays STARTED and kee
 """
 
 import copy
-import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,8 +11,8 @@ import dagster as dg
 import psutil
 
 from perflake.assets.defs.run import RELEASE_OP
-from perflake.pipelines import jobs, notify
-from perflake.pipelines.instance import HOST_TAG, REPOSITORY_TAG
+from perflake.pipelines import hosts, jobs, notify
+from perflake.pipelines.instance import REPOSITORY_TAG
 from perflake.pipelines.sweeps.job import measure, sweep
 from perflake.pipelines.sweeps.sweep import mark_dead_sweeps, seconds_used
 from perflake.warehouse import settings
@@ -37,9 +36,7 @@ def mark_dead_runs(instance: dg.DagsterInstance, nothing_is_starting: bool = Fal
     """A run that is STARTING has no process yet, so it is only dead if its launcher is gone."""
     statuses = [_Status.STARTED, _Status.CANCELING, *[_Status.STARTING] * nothing_is_starting]
     for run in instance.get_runs(dg.RunsFilter(statuses=statuses, tags=REPOSITORY_TAG)):
-        if run.tags.get(HOST_TAG, socket.gethostname()) != socket.gethostname():
-            continue
-        if not _has_died(instance, run, nothing_is_starting):
+        if not (hosts.is_here(instance, run) and _has_died(instance, run, nothing_is_starting)):
             continue
         # It may have ended in good order since it was listed.
         if (latest := instance.get_run_by_id(run.run_id)) is None or latest.is_finished:

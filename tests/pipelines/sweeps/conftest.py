@@ -2,17 +2,17 @@
 
 import getpass
 import os
-import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from daemons import daemon, is_listening, programs
 from support import configure, free_port, wait_for
 
 SLURM_CONF = """\
@@ -39,32 +39,6 @@ GresTypes=gpu
 NodeName={node} NodeAddr=127.0.0.1 CPUs=2 Gres=gpu:2
 PartitionName=test Nodes={node} Default=YES State=UP
 """
-
-
-def programs(*names, root=False):
-    found = [shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in names]
-    if not all(found) or (root and os.geteuid()):
-        reason = f"needs {', '.join(names)}" + (", and root" if root else "")
-        (pytest.fail if os.environ.get("PERFLAKE_TEST_RUNNERS") == "required" else pytest.skip)(
-            reason
-        )
-    return found
-
-
-@contextmanager
-def daemon(*command, **options):
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="session")
