@@ -19,20 +19,20 @@ from perflake.warehouse.storage.content import MAX_FILE_BYTES, too_large
 _FOR_GOOD = re.compile(
     r"(?i)couldn't find remote ref|not (appear to be )?a git repo|invalid refspec"
 )
-_NOT_BY_HASH = re.compile(r"unadvertised object|not our ref")
+_NOT_OFFERED = re.compile(r"shallow|unadvertised object|not our ref")
 _REMOTE = "source"
 _NO_BLOBS = "--filter=blob:none"
 
 
 def fetch(source: GitSource, raw_store: RawStore) -> None:
     url = without_secrets(source.url)
-    mirror = raw_store.lake.cache / "git" / ids.digest(url)
-    mirror.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(mirror.with_suffix(".lock")):
+    folder = raw_store.lake.cache / "git" / ids.digest(url)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
         try:
-            commit, blobs = _mirrored(source, mirror)
+            mirror, commit, blobs = _mirrored(source, folder)
         except FetchError:
-            shutil.rmtree(mirror, ignore_errors=True)  # in case it is the mirror that is broken
+            shutil.rmtree(folder, ignore_errors=True)  # in case it is the mirror that is broken
             raise
         raw_store.fetched.revision = commit
         sizes = _git(
@@ -46,23 +46,50 @@ def fetch(source: GitSource, raw_store: RawStore) -> None:
                 raw_store.add_bytes(place, _git(source, mirror, "cat-file", "blob", blob))
 
 
-def _mirrored(source: GitSource, mirror: Path) -> tuple[str, dict[str, str]]:
-    """The ref's commit, and the blob of each wanted file, all of which are then in the mirror."""
-    # A server that allows no filter ignores it, and sends every blob.
-    commit = _update(source, mirror, *[_NO_BLOBS] * bool(source.globs))
+def _mirrored(source: GitSource, folder: Path) -> tuple[Path, str, dict[str, str]]:
+    """A mirror that has all the wanted files, the ref's commit, and each such file's blob."""
+    try:
+        return _newest(source, folder / "newest")
+    except FetchError as error:
+        is_commit = re.fullmatch(r"[0-9a-f]{7,64}", source.ref)
+        if not (is_commit or _NOT_OFFERED.search(str(error))):
+            raise
+    # It needs a mirror that has never had a filter. In one that has, git calls itself without end
+    # when the server is a plain web server.
+    return _whole(source, folder / "whole")
+
+
+def _newest(source: GitSource, mirror: Path) -> tuple[Path, str, dict[str, str]]:
+    """One commit, and then its wanted blobs. A server that allows no filter sends all at once."""
+    _create(source, mirror)
+    options = ["--depth=1", *[_NO_BLOBS] * bool(source.globs)]
+    _fetch(source, mirror, options, f"+{source.ref}:refs/wanted")
+    commit = _commit(source, mirror, "refs/wanted")
     blobs = _wanted(source, mirror, commit)
     listed = _git(source, mirror, "rev-list", "--objects", "--missing=print", f"{commit}^{{tree}}")
     absent = {blob.decode() for blob in re.findall(rb"(?m)^\?(\w+)$", listed)}
     if needed := absent & {*blobs.values()}:
-        try:
-            _fetch(source, mirror, [_NO_BLOBS, "--stdin"], lines=needed)
-        except FetchError as error:
-            if not _NOT_BY_HASH.search(str(error)):
-                raise
-            shutil.rmtree(mirror)
-            commit = _update(source, mirror)
-            blobs = _wanted(source, mirror, commit)
-    return commit, blobs
+        _fetch(source, mirror, [_NO_BLOBS, "--stdin"], lines=needed)
+    return mirror, commit, blobs
+
+
+def _whole(source: GitSource, mirror: Path) -> tuple[Path, str, dict[str, str]]:
+    """For a server that gives no shallow history, or no object by its hash."""
+    _create(source, mirror)
+    everything = ("+HEAD:refs/wanted", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+    _fetch(source, mirror, [], *everything)
+    commit = _commit(source, mirror, "refs/wanted" if source.ref == "HEAD" else source.ref)
+    return mirror, commit, _wanted(source, mirror, commit)
+
+
+def _create(source: GitSource, mirror: Path) -> None:
+    mirror.mkdir(parents=True, exist_ok=True)
+    _git(source, mirror, "init", "--quiet", "--bare")
+
+
+def _commit(source: GitSource, mirror: Path, ref: str) -> str:
+    found = _git(source, mirror, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    return found.decode().strip()
 
 
 def _wanted(source: GitSource, mirror: Path, commit: str) -> dict[str, str]:
@@ -74,27 +101,6 @@ def _wanted(source: GitSource, mirror: Path, commit: str) -> dict[str, str]:
         if is_file and not is_clutter(name) and matches(name, source.globs):
             blobs[name] = blob
     return blobs
-
-
-def _update(source: GitSource, mirror: Path, *options: str) -> str:
-    """Fetch the ref, and return its commit."""
-    mirror.mkdir(exist_ok=True)
-    _git(source, mirror, "init", "--quiet", "--bare")
-    try:
-        _fetch(source, mirror, [*options, "--depth=1"], f"+{source.ref}:refs/wanted")
-        wanted = "refs/wanted"
-    except FetchError as error:
-        is_commit = re.fullmatch(r"[0-9a-f]{7,64}", source.ref)
-        if not is_commit and "shallow" not in str(error):
-            raise
-        # Some servers give neither shallow history nor a commit by its hash.
-        everything = ("+HEAD:refs/wanted", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-        _fetch(source, mirror, options, *everything)
-        wanted = "refs/wanted" if source.ref == "HEAD" else source.ref
-    found = _git(
-        source, mirror, "rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}"
-    )
-    return found.decode().strip()
 
 
 def _fetch(

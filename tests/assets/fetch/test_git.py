@@ -140,8 +140,26 @@ def test_only_the_wanted_blobs_are_sent_where_the_server_allows(
         assert contents("?.csv") == [gemm_csv(f"3.{number}") for number in range(5)]
         assert blob_requests() == is_partial
     assert contents("README.md") == ["Results"]
-    assert contents("gemm.csv", ref=repository[1][0][:9]) == [gemm_csv("1")]
+    assert contents("gemm.csv", ref=repository[1][0]) == [gemm_csv("1")]
     assert contents("nothing") == []
     assert (git_server.sent_bytes < 50_000) == is_partial
     kept = (path for path in lake.root.rglob("*") if path.is_file())
     assert [path for path in kept if b"hunter2" in path.read_bytes()] == []
+
+
+def test_a_repository_on_a_plain_web_server_is_fetched_whole(lake, repository, serve):
+    folder, commits = repository
+    subprocess.run(["git", "-C", folder, "update-server-info"], check=True)
+
+    def answer(request):
+        file = folder / request.path.partition("?")[0].lstrip("/")
+        if len(server.requests) < 100 and file.is_file():  # the limit would end a runaway git
+            request.reply(200, file.read_bytes())
+        else:
+            request.reply(404)
+
+    server = serve(answer)
+    for ref, index in (("HEAD", 1), (commits[0], 0), (commits[0][:9], 0)):
+        fetched = get(lake, f"{server.url}/.git", ref=ref, globs=["*.csv"])
+        assert (fetched.revision, len(fetched.files)) == (commits[index], 1)
+    assert len(server.requests) < 100
