@@ -98,6 +98,9 @@ def open_instance(lake: Lake) -> Iterator[dg.DagsterInstance]:
                 InstanceRef.from_dir(str(folder), overrides=overrides)
             )
             _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+        if _chosen(folder).get("storage") == postgres.STORAGE:
+            # Without this, Dagster signs in to Postgres several times for each event.
+            instance.optimize_for_webserver(statement_timeout=0, pool_recycle=10, max_overflow=20)
         with instance:
             yield instance
 
