@@ -1,7 +1,6 @@
 """Running a job in this process, with its history where the Dagster UI finds it."""
 
-import shutil
-import socket
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from sqlalchemy.exc import OperationalError
 
 from perflake.assets.defs.run import Caller
+from perflake.assets.fetch.addresses import without_secrets
 from perflake.assets.fetch.listing import by_key
-from perflake.assets.fetch.request import is_url, resolve, without_secrets
+from perflake.assets.fetch.request import is_url, resolve
 from perflake.assets.release.report import Report
 from perflake.assets.step import Progress
 from perflake.pipelines import jobs
-from perflake.pipelines.instance import HOST_TAG, REPOSITORY_TAG, home, open_instance
+from perflake.pipelines.instance import REPOSITORY_TAG, open_instance
 from perflake.warehouse import settings as settings_file
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Settings, Supplied
@@ -42,7 +41,9 @@ def ingest(
 ) -> Report:
     """Failed sources, refused files and rejections are in the report. Anything worse is raised."""
     settings = settings_file.load(lake)
-    secret_urls = {without_secrets(word): word for word in sources if is_url(word)}
+    secret_urls: dict[str, list[str]] = {}
+    for url in filter(is_url, dict.fromkeys(sources)):
+        secret_urls.setdefault(without_secrets(url), []).append(url)
     caller = Caller(progress or Progress(), secret_urls, HOW_TO_FORCE)
     config = jobs.ingest_config([_as_stored(word, settings) for word in sources], supplied, force)
     keys = by_key(resolve(word, lake, settings, Supplied()) for word in sources)
@@ -65,18 +66,10 @@ def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finish
     ):  # about Dagster's use of its own API
         warnings.filterwarnings("ignore", category=notice, module=r"dagster\.")
     config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    tags = REPOSITORY_TAG | {HOST_TAG: socket.gethostname()}
-    try:
-        with open_instance(lake) as instance:
-            result = job.execute_in_process(
-                config, instance=instance, raise_on_error=False, tags=tags
-            )
-    except OperationalError as refusal:
-        free_mb = shutil.disk_usage(home(lake)).free >> 20
-        raise PerflakeError(
-            f"Dagster cannot write its run history in {home(lake)}, which has {free_mb:,} MiB of "
-            f"free space: {refusal.orig}"
-        ) from None
+    with open_instance(lake) as instance:
+        result = job.execute_in_process(
+            config, instance=instance, raise_on_error=False, tags=REPOSITORY_TAG
+        )
 
     errors = {e.step_key: e.step_failure_data.error for e in result.get_step_failure_events()}
     was_interrupted = any(error and "Interrupt" in str(error.cls_name) for error in errors.values())
@@ -88,7 +81,7 @@ def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finish
         cause = (error.cause or error).message.strip()
         if error.cls_name == "Failure":
             return Finished(result.run_id, cause.partition(": ")[2])
-        cause = cause.removeprefix("perflake.warehouse.errors.PerflakeError: ")
+        cause = re.sub(r"^perflake\.warehouse\.errors\.\w+: ", "", cause)
         raise PerflakeError(f"The {step} step failed: {cause} (Dagster run {result.run_id})")
     if not result.success:
         raise PerflakeError(f"Dagster run {result.run_id} failed; `perflake up` shows its log.")

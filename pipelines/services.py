@@ -60,7 +60,9 @@ def dashboard(lake: Lake, port: int, dagster_url: str) -> Service:
     arguments += ["--server.port", str(port), "--browser.gatherUsageStats", "false"]
     # So that no web page can reach it through a name of its own that resolves to this machine.
     arguments += ["--server.allowedHosts", HOST, "--server.allowedHosts", "localhost"]
-    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": dagster_url}
+    # Behind a proxy, browsers know Dagster by another address than its own.
+    linked = os.environ.get("PERFLAKE_DAGSTER_URL") or dagster_url
+    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": linked}
     log = lake.cache / "dashboard.log"
     return Service(
         "The dashboard", port, "--ui-port", arguments, environment, "/_stcore/health", log
@@ -70,7 +72,9 @@ def dashboard(lake: Lake, port: int, dagster_url: str) -> Service:
 def _environment(lake: Lake) -> dict[str, str]:
     settings.load(lake)
     config = settings.find(lake)
-    return {"PERFLAKE_LAKE": str(lake.root)} | ({"PERFLAKE_CONFIG": str(config)} if config else {})
+    # A bucket's own file is left for each step to fetch, so that it sees a change.
+    is_pinned = config and not (lake.is_in_a_bucket and config.parent == lake.root)
+    return {"PERFLAKE_LAKE": lake.address} | ({"PERFLAKE_CONFIG": str(config)} if is_pinned else {})
 
 
 @contextmanager

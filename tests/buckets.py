@@ -2,8 +2,6 @@
 
 import http.client
 import json
-import os
-import shutil
 import socket
 import subprocess
 import threading
@@ -16,6 +14,7 @@ import pytest
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from daemons import programs
 from perflake.warehouse.storage.lake import Lake
 from support import free_port, wait_for
 
@@ -34,7 +33,7 @@ def seaweedfs(folder):
         for part in ("master", "volume", "filer", "s3")
         for kind in ("", ".grpc")
     }
-    command = ["weed", "server", f"-dir={folder}", "-s3", "-s3.config=s3.json"]
+    command = [*programs("weed"), "server", f"-dir={folder}", "-s3", "-s3.config=s3.json"]
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-volume.max=100", "-master.volumeSizeLimitMB=256"]
     command += ["-volume.minFreeSpace=10MiB", *(f"-{name}={n}" for name, n in ports.items())]
@@ -58,8 +57,6 @@ def seaweedfs(folder):
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
-    if not shutil.which("weed") and os.environ.get("PERFLAKE_TEST_RUNNERS") != "required":
-        pytest.skip("weed, the program of SeaweedFS, is not on the PATH")
     with seaweedfs(tmp_path_factory.mktemp("s3")) as url:
         yield url
 

@@ -26,7 +26,8 @@ def fetch(source: FolderSource, raw_store: RawStore) -> None:
         for file in walk(path, raw_store.lake):
             relative = file.relative_to(path).as_posix()
             if matches(relative, source.globs):
-                named = (request.name, relative) if request.configured else (str(file), file.name)
+                own = f"{raw_store.lake.host_prefix}{file}"
+                named = (request.name, relative) if request.configured else (own, file.name)
                 places[file] = Place(*named, origin=str(file), path=str(file))
         _add(places, source.settle_s, raw_store)
     elif path.is_file():
@@ -46,10 +47,9 @@ def _fetch_from_inbox(path: Path, settle_s: float, raw_store: RawStore) -> None:
     """Each file is a source of its own, and stays in the lake when it is cleared away."""
     raw_store.fetched.complete = False
     files = walk(path, raw_store.lake) if path.is_dir() else [path] if path.is_file() else []
+    prefix, root = raw_store.lake.host_prefix, raw_store.lake.root
     places = {
-        file: Place(
-            file.relative_to(raw_store.lake.root).as_posix(), file.name, str(file), str(file)
-        )
+        file: Place(f"{prefix}{file.relative_to(root)}", file.name, str(file), str(file))
         for file in files
     }
     _add(places, settle_s, raw_store)

@@ -1,5 +1,6 @@
 """Listings: what a source had when it was last fetched. The fetch step leaves them in the lake."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ def owners(lake: Lake, settings: Settings) -> Callable[[str], str]:
     }
 
     def owner_of(source: str) -> str:
-        name = source.partition("/")[0]
+        name = "inbox" if re.match(r"([^/:]+:)?inbox/", source) else source.partition("/")[0]
         return renamed.get(source) or (name if name in settings.sources else AD_HOC)
 
     return owner_of

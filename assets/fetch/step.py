@@ -57,8 +57,9 @@ def _lapsed(step: Step) -> set[FailedCheck]:
     given_up = datetime.now(UTC) - _LAPSES_AFTER
 
     def has_lapsed(source: str, found_at: datetime) -> bool:
-        if source.startswith(("/", "inbox/")):
-            return not (step.lake.root / source).exists()
+        prefix = step.lake.host_prefix
+        if source.startswith((f"{prefix}/", f"{prefix}inbox/")):
+            return not (step.lake.root / source.removeprefix(prefix)).exists()
         return source not in step.settings.sources and found_at < given_up
 
     standing = failing_checks.standing(step.lake).items()

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.store import Bucket, Folder, Store, endpoint
 
 FORMAT = 2
@@ -110,6 +111,16 @@ class Lake:
         """
         host = socket.gethostname()
         return f"{host}:" if self.is_in_a_bucket and host != self.marker().host else ""
+
+    def fetch(self, name: str) -> Path | None:
+        """A file at the top of the lake, as it is now, on this machine."""
+        path = self.root / name
+        if self.is_in_a_bucket:
+            if (data := self.store.get(name)) is None:
+                return None
+            if not path.exists() or path.read_bytes() != data:
+                atomic.write(path, data)
+        return path if path.is_file() else None
 
     def has_run(self, sweep_id: str) -> bool:
         """Whether a sweep is this machine's, so that its lock can tell if it still runs."""

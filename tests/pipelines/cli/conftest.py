@@ -67,7 +67,7 @@ class Up:
         return [
             process
             for process in everything
-            if (process.info["environ"] or {}).get("PERFLAKE_LAKE") == str(self._lake.root)
+            if (process.info["environ"] or {}).get("PERFLAKE_LAKE") == self._lake.address
             and "PERFLAKE_TEST_UP" in process.info["environ"]
         ]
 
