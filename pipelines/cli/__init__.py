@@ -1,5 +1,6 @@
 """The `perflake` command. Each command imports what it needs when it runs, so `sql` starts fast."""
 
+import atexit
 import gc
 import io
 import os
@@ -69,6 +70,7 @@ def _before_any_command(
 
 def main() -> None:
     gc.set_threshold(50_000, 20, 20)  # importing Dagster makes many objects, and no garbage
+    atexit.register(gc.freeze)  # and searching them for some would only hold up the exit
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not stop output in an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -32,10 +32,16 @@ def ingest(
     lake: LakeOption = None,
 ) -> None:
     """Fetch, read, validate and publish a release, as a Dagster run."""
+    from perflake.validations.releases import judge
+
+    with judge.started_early():
+        _ingest(sources or ["bundled"], pairs(supplied), force, lake)
+
+
+def _ingest(sources: list[str], context: dict[str, str], force: bool, lake: str | None) -> None:
     from perflake.pipelines.cli import summary
     from perflake.warehouse import settings
 
-    context = pairs(supplied)
     settings.Supplied.of(context)
     settings.load(Lake.locate(lake))
     with summary.Bars() as progress:
@@ -43,11 +49,11 @@ def ingest(
         from perflake.pipelines import launch
 
         opened = Lake.create(lake)
-        report = launch.ingest(opened, sources or ["bundled"], context, force, progress)
+        report = launch.ingest(opened, sources, context, force, progress)
     summary.of_ingest(report, launch.HOW_TO_FORCE)
     if report.failures:
         raise typer.Exit(1)
-    if (sources or ["bundled"]) == ["bundled"]:
+    if sources == ["bundled"]:
         summary.suggest(opened)
 
 

@@ -1,7 +1,4 @@
-"""What a candidate release must look like as a whole, checked by Great Expectations.
-
-Great Expectations takes seconds to import, so it is imported only when there is a candidate.
-"""
+"""What a candidate release must look like as a whole, checked by Great Expectations."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from perflake.validations.releases import judge
 from perflake.validations.releases.summaries import Summaries
-from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.releases.derive import Candidate
 from perflake.warehouse.words import first_few
 
@@ -136,48 +133,19 @@ class Result:
 
 def evaluate(candidate: Candidate, forces: Callable[[str | None], bool]) -> list[Result]:
     """`forces` says for which sources a person has overruled what can be forced."""
-    import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-    from great_expectations.expectations.core.expect_column_values_to_be_between import (
-        ExpectColumnValuesToBeBetween,
-    )
-
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("candidate").add_dataframe_asset("summaries")
-
-    # One batch with a column per expectation. A row is NULL in the others, which they pass over.
     summaries = Summaries(candidate)
-    frames = [e.summary(summaries).rename({"value": e.name}).sort("words") for e in EXPECTATIONS]
-    table = pl.concat(frames, how="diagonal")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch(
-        {"dataframe": table.select(e.name for e in EXPECTATIONS).to_pandas()}
+    frames = {e: e.summary(summaries).sort("words") for e in EXPECTATIONS}
+    failed = judge.unexpected(
+        {e.name: (frame["value"].to_list(), e.low, e.high) for e, frame in frames.items()}
     )
-    suite = gx.ExpectationSuite(
-        name="candidate_release",
-        expectations=[
-            ExpectColumnValuesToBeBetween(column=e.name, min_value=e.low, max_value=e.high)
-            for e in EXPECTATIONS
-        ],
-    )
-    outcomes = {
-        outcome.expectation_config.kwargs["column"]: outcome
-        for outcome in batch.validate(suite, result_format="COMPLETE").results
-        if outcome.expectation_config
-    }
-
     results = []
-    for expectation, frame in zip(EXPECTATIONS, frames, strict=True):
-        outcome = outcomes[expectation.name]
-        failed = [int(index) for index in outcome.result.get("unexpected_index_list") or ()]
-        rows = table.select("source", "words", "relations", "is_new")[failed].rows()
-        if not outcome.success and not failed:  # It reports its own crash as a failure.
-            raise PerflakeError(f"Great Expectations could not run: {outcome.exception_info}")
+    for expectation, frame in frames.items():
+        rows = frame.select("source", "words", "relations", "is_new")[failed[expectation.name]]
         unexpected = (
             Unexpected(
                 source, words, relations, is_new, expectation.of_revisions and forces(source)
             )
-            for source, words, relations, is_new in rows
+            for source, words, relations, is_new in rows.rows()
         )
         results.append(Result(expectation, int(frame["is_new"].sum()), tuple(unexpected)))
     return results

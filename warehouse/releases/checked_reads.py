@@ -20,7 +20,7 @@ from perflake.warehouse.storage import hashed, journal
 from perflake.warehouse.storage.lake import Lake
 
 MACRO = """
-    create macro lineage.checked(relation, plain) as table from query(case
+    create or replace macro lineage.checked(relation, plain) as table from query(case
         when current_setting('custom_user_agent') = 'perflake' then format(
             'from query(perflake_prepare(''{}'', ''{}''))',
             replace(relation, '''', ''''''), replace(plain, '''', '''''')

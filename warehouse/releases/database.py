@@ -1,13 +1,17 @@
 """Building the DuckDB file that shows one release."""
 
-from collections.abc import Iterator, Mapping
+import json
+import shutil
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import duckdb
 import polars as pl
 
-from perflake.warehouse import sql
+from perflake.warehouse import ids, sql
 from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS, op_of
 from perflake.warehouse.catalog.relation import Column, Relation
@@ -37,47 +41,57 @@ def relations_of(release: Release) -> dict[str, Relation]:
     return found
 
 
+@dataclass(frozen=True)
+class _Definition:
+    kind: Literal["table", "view"]
+    relation: Relation
+    query: str
+    copies: Collection[str] | None = None
+    """The parts that it reads as it is made, if it reads files then."""
+
+    @property
+    def digest(self) -> str:
+        columns = [(c.name, c.type, c.comment) for c in self.relation.columns]
+        return f"{self.kind} {ids.digest(self.query, self.relation.description, columns)}"
+
+    def statements(self) -> Iterator[str]:
+        name = sql.relation_name(self.relation.name)
+        yield f"create {self.kind} {name} as {self.query}"
+        yield f"comment on {self.kind} {name} is {sql.literal(self.relation.description)}"
+        for column in self.relation.columns:
+            target = f"{name}.{sql.identifier(column.name)}"
+            yield f"comment on column {target} is {sql.literal(column.comment)}"
+
+
 def build(lake: Lake, release: Release, path: Path, self_contained: bool = False) -> None:
-    """Write a new DuckDB file. Large tables and the journal are views unless `self_contained`."""
+    """Write a new DuckDB file. Large tables and the journal are views unless `self_contained`.
+
+    It starts from a copy of warehouse.duckdb where it can, since most relations stay as they are.
+    """
     relations = relations_of(release)
-    statements = [f"create schema {name}" for name in {r.split(".")[0] for r in relations}]
-    statements += [] if self_contained else [checked_reads.MACRO]
-
-    def create(kind: str, relation: Relation, query: str) -> None:
-        statements.extend(_create(kind, relation, query))
-
-    facts, copied = _facts(lake, release, relations), []
-    for name, relation in relations.items():
-        if name in facts:
-            create("table", relation, f"from {sql.identifier(name)}")
-        elif relation not in views.VIEWS:
-            table = release.tables.get(name, Table({}, {}))
-            is_journal = relation in views.JOURNAL
-            query = (
-                _journal_query(lake, relation)
-                if is_journal
-                else _parts_query(lake, relation, table)
-            )
-            if self_contained or (name in TABLES and table.rows <= NATIVE_ROWS):
-                copied.append((name, table.parts))
-                create("table", relation, query)
-            elif is_journal or table.parts:
-                create("view", relation, checked_reads.view_of(name, query))
-            else:
-                create("view", relation, query)
-    for view in views.VIEWS:
-        create("view", view, _view_query(view))
-    statements.append(sql.query_of("serving.best"))
-
-    each(lambda its: checked_reads.bring(lake, *its), copied)
+    facts = _facts(lake, release, relations)
+    wanted = dict(_definitions(lake, release, relations, facts.keys(), self_contained))
     try:
         # Views are bound to no rows, so that no file is opened, or has to be on this machine.
         with checked_reads.connect(lambda name, _: _no_rows(relations[name])) as connection:
+            had = {} if self_contained else _attach_a_copy(connection, lake.database, path)
+            if not had:
+                _attach(connection, path)
+            kept = {n for n, its in wanted.items() if had.get(n) == its.digest and n not in facts}
+            due = [its for name, its in wanted.items() if name not in kept]
+            copied = [(its.relation.name, its.copies) for its in due if its.copies is not None]
+            each(lambda its: checked_reads.bring(lake, *its), copied)
             for name, frame in facts.items():
                 connection.register(name, frame.to_arrow())
-            # The oldest storage version, so that DuckDB 1.x clients open the file too.
-            attach = f"attach {sql.literal(str(path))} as built (storage_version 'v1.0.0')"
-            script = [attach, "use built", "begin", *statements, "commit", "checkpoint"]
+            script = [
+                "use built; begin",
+                *(f"drop {had[n].split()[0]} {sql.relation_name(n)}" for n in had.keys() - kept),
+                *(f"create schema if not exists {s}" for s in {n.split(".")[0] for n in wanted}),
+                *([] if self_contained else [checked_reads.MACRO, _inventory(wanted)]),
+                *(statement for its in due for statement in its.statements()),
+                sql.query_of("serving.best"),
+                "commit; checkpoint",
+            ]
             connection.execute(";\n".join(script))
     except duckdb.Error as error:
         path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
@@ -86,13 +100,56 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
         ) from None
 
 
-def _create(kind: str, relation: Relation, query: str) -> Iterator[str]:
-    name = sql.relation_name(relation.name)
-    yield f"create {kind} {name} as {query}"
-    yield f"comment on {kind} {name} is {sql.literal(relation.description)}"
-    for column in relation.columns:
-        target = f"{name}.{sql.identifier(column.name)}"
-        yield f"comment on column {target} is {sql.literal(column.comment)}"
+def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
+    # The oldest storage version, so that DuckDB 1.x clients open the file too.
+    connection.execute(f"attach {sql.literal(str(path))} as built (storage_version 'v1.0.0')")
+
+
+def _attach_a_copy(connection: duckdb.DuckDBPyConnection, of: Path, path: Path) -> dict[str, str]:
+    """Its inventory. If that is empty, the file was of no use, and nothing is attached."""
+    with suppress(FileNotFoundError, duckdb.Error):
+        shutil.copyfile(of, path)
+        _attach(connection, path)
+        [(inventory,)] = connection.execute("select built.lineage.inventory()").fetchall()
+        # Reading every table makes DuckDB check its blocks, so that no damage is handed on.
+        had: dict[str, str] = json.loads(inventory)
+        for name in (name for name, digest in had.items() if digest.startswith("table")):
+            table = f"built.{sql.relation_name(name)}"
+            connection.execute(f"select bit_xor(hash(t)) from {table} as t").fetchall()
+        return had
+    connection.execute("detach database if exists built")
+    path.unlink(missing_ok=True)
+    return {}
+
+
+def _inventory(definitions: Mapping[str, _Definition]) -> str:
+    """What the file holds, for the next build."""
+    digests = json.dumps({name: its.digest for name, its in definitions.items()})
+    return f"create or replace macro lineage.inventory() as {sql.literal(digests)}"
+
+
+def _definitions(
+    lake: Lake,
+    release: Release,
+    relations: Mapping[str, Relation],
+    facts: Collection[str],
+    self_contained: bool,
+) -> Iterator[tuple[str, _Definition]]:
+    for name, relation in relations.items():
+        if name in facts:
+            yield name, _Definition("table", relation, f"from {sql.identifier(name)}")
+        elif relation not in views.VIEWS:
+            table, is_log = release.tables.get(name, Table({}, {})), relation in views.JOURNAL
+            query = (
+                _journal_query(lake, relation) if is_log else _parts_query(lake, relation, table)
+            )
+            if self_contained or (name in TABLES and table.rows <= NATIVE_ROWS):
+                yield name, _Definition("table", relation, query, table.parts)
+            else:
+                checked = checked_reads.view_of(name, query) if is_log or table.parts else query
+                yield name, _Definition("view", relation, checked)
+    for view in views.VIEWS:
+        yield view.name, _Definition("view", view, _view_query(view))
 
 
 def _select(relation: Relation, present: Mapping[str, object] = {}) -> str:

@@ -1,6 +1,6 @@
 -- The points that meet a TTFT and a speed limit, cheapest first, with the GPUs for a load in output
 -- tok/s. NULL sets no limit. `prices` maps hardware to USD per hour, over those of the release.
-create macro serving.best_at(max_ttft_ms, min_user_speed, load, prices) as table
+create or replace macro serving.best_at(max_ttft_ms, min_user_speed, load, prices) as table
 with priced as (
     select *, coalesce(map_extract(prices, hardware)[1], usd_per_gpu_hour) as price
     from serving.points
@@ -24,5 +24,5 @@ select
 from priced
 order by comparability_key, basis, rank;
 
-create macro serving.best(max_ttft_ms, min_user_speed, load) as table
+create or replace macro serving.best(max_ttft_ms, min_user_speed, load) as table
 from serving.best_at(max_ttft_ms, min_user_speed, load, map {'': null::double})

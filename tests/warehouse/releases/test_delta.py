@@ -21,7 +21,7 @@ def assert_engines_agree(lake, number):
         by_polars = pl.read_delta(
             delta.table_uri, version=table["version"], storage_options=lake.store.options() or None
         )
-        for found in (pl.DataFrame(delta.to_pyarrow_table()), by_polars):
+        for found in (pl.DataFrame(delta.to_pyarrow_table(engine="datafusion")), by_polars):
             assert_frame_equal(found, expected, check_row_order=False)
 
 

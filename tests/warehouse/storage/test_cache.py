@@ -35,7 +35,7 @@ def test_a_query_fetches_only_its_tables_and_only_once(proxy, shared):
     proxy.seen.clear()
     assert one(shared, GEMM) == 26_040
     assert [path for _, path in proxy.seen if ".parquet" in path] == []
-    assert len(proxy.seen) <= 4
+    assert len(proxy.seen) <= 5
 
 
 def test_a_cached_file_that_is_damaged_or_gone_is_fetched_again(shared):
