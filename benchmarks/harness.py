@@ -1,4 +1,4 @@
-"""What the benchmarks on the public corpus share."""
+"""What the benchmarks share."""
 
 import os
 import statistics
@@ -47,6 +47,11 @@ def main(measure: Callable[[Path, Path], list[Result]]) -> int:
         if len(sys.argv) == 1:
             run(*PIP_DOWNLOAD, "--dest", folder, CORPUS)
         results = measure(Path(sys.argv[1]) if sys.argv[1:] else next(folder.glob("*.whl")), folder)
+    return report(results)
+
+
+def report(results: list[Result]) -> int:
+    """Print them, and return the exit status."""
     print("| measure | figures | result | target | met |\n| --- | --- | --- | --- | --- |")
     for what, figures, ratio, target in results:
         met = "yes" if ratio <= target else "no"

@@ -92,7 +92,8 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBP
 
 
 def _attach_checked(lake: Lake, path: Path) -> duckdb.DuckDBPyConnection:
-    return _attach(checked_reads.connect(checked_reads.for_reading(lake)), path)
+    connection = checked_reads.connect(checked_reads.for_reading(lake))
+    return _attach(connection.execute("set global parquet_metadata_cache = true"), path)
 
 
 def _shown(lake: Lake) -> tuple[int, str]:
