@@ -37,7 +37,7 @@ def test_each_example_file_loads(check, language):
 
 
 def test_the_example_for_other_engines(reference_copy):
-    [example], names = blocks("python", "history.md"), {}
+    [example], names = blocks("python", "engines.md"), {}
     exec(example, names)
     assert names["gemm"].height == 26_040
 

@@ -54,10 +54,10 @@ class Ingest(Change):
         return contents.with_catalog(self.step.settings.catalog)
 
     def _held(self, contents: Contents) -> HeldFiles:
-        return HeldFiles.of(contents[FILES], self.step.settings.catalog)
+        return HeldFiles(contents[FILES], self.step.settings.catalog)
 
     def _with_offers(self, contents: Contents, staged: Staged, number: int) -> Contents:
-        held = self._held(contents)
+        held = self._held(contents).of_sources(staged.offers)
         refused = {ids.file_id(r.source, r.name, r.sha256 or "") for r in staged.refusals}
         readable = [file for file in held.offered(staged.offers) if file.file_id not in refused]
         files = [file for file in readable if file.source not in self.held_back]

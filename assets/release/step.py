@@ -56,8 +56,8 @@ def _due(step: Step, named: Collection[Key] | None, force: bool) -> dict[Key, St
 
 def _read_again(step: Step, due: Collection[Staged]) -> Contents:
     """The new rows of every held file whose recipe has changed, whichever source it is of."""
-    held = HeldFiles.of(Snapshot.newest(step.lake)[FILES], step.settings.catalog)
-    offered = {file.file_id for staged in due for file in held.offered(staged.offers)}
+    held = HeldFiles(Snapshot.newest(step.lake)[FILES], step.settings.catalog)
+    offered = {f.file_id for staged in due for offer in staged.offers for f in offer.files}
     outdated = [file for file in held.outdated() if file.file_id not in offered]
     cached = NOTHING
     for staged in due if outdated else ():

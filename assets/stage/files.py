@@ -1,8 +1,9 @@
 """Which files need reading: those that the lake does not hold under their present recipe."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from perflake.assets.fetch.fetched import GIVEN, Fetched, RawFile, Refusal
 from perflake.assets.stage.recipe import recipe
 from perflake.warehouse.catalog.names import Catalog
+from perflake.warehouse.ids import is_among
 
 Row = Mapping[str, Any]
 
@@ -18,12 +20,18 @@ Row = Mapping[str, Any]
 class HeldFiles:
     """Rows of lineage.files, of a release or of what is staged."""
 
-    rows: Mapping[str, Row]
+    files: pl.DataFrame
     catalog: Catalog
 
-    @classmethod
-    def of(cls, files: pl.DataFrame, catalog: Catalog) -> "HeldFiles":
-        return cls({row["file_id"]: row for row in files.iter_rows(named=True)}, catalog)
+    def of_sources(self, sources: Collection[Fetched]) -> "HeldFiles":
+        """Only theirs, so that the rest of a large lake costs nothing."""
+        named = is_among("source", {name for one in sources for name in one.sources})
+        below = (pl.col("source").str.starts_with(f"{one.source}/") for one in sources if one.loose)
+        return replace(self, files=self.files.filter(pl.any_horizontal(named, *below)))
+
+    @cached_property
+    def rows(self) -> Mapping[str, Row]:
+        return {row["file_id"]: row for row in self.files.iter_rows(named=True)}
 
     @property
     def current(self) -> list[Row]:
@@ -46,8 +54,9 @@ class HeldFiles:
 
     def outdated(self) -> list[RawFile]:
         """The files that an older reader, check or catalog entry has read."""
-        stored = ((stored_file(row), row) for row in self.rows.values())
-        return [file for file, row in stored if not self._is_up_to_date(file, row)]
+        kinds = self.files.unique("recipe").iter_rows(named=True)
+        old = [row["recipe"] for row in kinds if not self._is_up_to_date(stored_file(row), row)]
+        return [*map(stored_file, self.files.filter(is_among("recipe", old)).iter_rows(named=True))]
 
     def _is_up_to_date(self, file: RawFile, row: Row) -> bool:
         same_terms = file.licence in (None, row["licence"]) and file.credit in (None, row["credit"])

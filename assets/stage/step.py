@@ -68,7 +68,8 @@ def stage(step: Step, key: Key) -> None:
     offers = earlier.offers if is_repeat and earlier else listing.sources
 
     with locks.running(lake):
-        held = HeldFiles.of(Snapshot.newest(lake)[FILES], step.settings.catalog)
+        held = HeldFiles(Snapshot.newest(lake)[FILES], step.settings.catalog)
+        held = held.of_sources(listing.sources)
         files = held.offered(listing.sources)
         listed = {file.file_id for file in files}
         if offers:
@@ -97,7 +98,7 @@ def read(
 ) -> tuple[Contents, list[tuple[RawFile, Exception]]]:
     """The files' rows, from `cached` where those are up to date, and what stopped the others."""
     lake, catalog = step.lake, step.settings.catalog
-    known = HeldFiles.of(cached[FILES], catalog)
+    known = HeldFiles(cached[FILES], catalog)
     hits = {file.file_id for file in files if known.has(file)}
     found = cached.only_files(is_among("file_id", hits))
     # Sorting by the end of the name puts tables of one kind next to each other, and in one batch.

@@ -110,8 +110,8 @@ def _datasets(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
 
 def _serving_files(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
     live, retracted = (
-        dict(runs.group_by("file_id").agg("fingerprint").rows())
-        for runs in (snapshot[RUNS], snapshot.held_back(RUNS))
+        dict(runs.group_by("file_id").agg("fingerprint").collect().rows())
+        for runs in (snapshot.scan(RUNS), snapshot.held_back(RUNS).lazy())
     )
     for file in snapshot[FILES].iter_rows(named=True):
         if (file_id := file["file_id"]) in live or file_id in retracted:

@@ -5,12 +5,20 @@ from perflake.ui.queries.examples import EXAMPLES
 from perflake.ui.queries.guarded import Limits
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.storage.lake import Lake
 
 
 @pytest.mark.parametrize("title", EXAMPLES)
 def test_each_example_gives_rows(reference, title):
     rows, has_more = guarded.run(Snapshot.newest(reference), EXAMPLES[title], Limits())
     assert rows.height and not has_more
+
+
+def test_a_query_on_a_bucket_fetches_what_it_needs(reference, machine, cli):
+    cli("copy", reference.address, machine("a", Lake.locate).address)
+    query = "select count(*), (select count(*) from journal.fetches) from kernels.gemm"
+    rows, _ = guarded.run(Snapshot.newest(machine("b")), query, Limits())
+    assert rows.rows() == [(26_040, 1)]
 
 
 def test_rows_are_limited_and_any_type_arrives(reference):
@@ -37,6 +45,8 @@ def test_rows_are_limited_and_any_type_arrives(reference):
             "enable_logging is not allowed",
         ),
         ("from query('from enable_logging()')", "query is not allowed"),
+        ("from lineage.checked('a', 'select 1')", "checked is not allowed"),
+        ("select perflake_prepare('a', 'b')", "perflake_prepare is not allowed"),
         ("pivot (select 'é' a from QUERY('select 1')) on a", "query is not allowed"),
     ],
 )
