@@ -63,7 +63,9 @@ class Standing:
     def of_files(self, owner: str) -> list[dg.AssetCheckResult]:
         """What staging judges. A file that waits for a release counts in place of the old one."""
         key, files = specs.staged_key(owner), self._published_quarantine
-        for staged in STAGED.of_owner(self._step.lake, owner).values():
+        for staged in (
+            one for one in STAGED.of_owner(self._step.lake, owner).values() if one.tables
+        ):
             waiting = staged.rows(self._step.lake)
             others = files.join(waiting[FILES], on=("source", "name"), how="anti")
             files = pl.concat([others, self._quarantine(waiting)])

@@ -31,16 +31,15 @@ def sql(
     query = sys.stdin.read() if query == "-" else query
     if not query.strip():
         raise UsageError("The query is empty.")
-    with perflake.open(lake, at) as connection:
-        try:
-            with explained():
-                connection.execute(query)
+    try:
+        with perflake.open(lake, at) as connection, explained():
+            connection.execute(query)
             columns = [column[0] for column in connection.description or ()]
             batches = iter(lambda: connection.fetchmany(_FETCH_ROWS), [])
             if columns:
                 print_rows(columns, chain(next(batches, []), chain.from_iterable(batches)), format)
-        except duckdb.Error as error:
-            raise PerflakeError(str(error)) from None
+    except duckdb.Error as error:
+        raise PerflakeError(str(error)) from None
 
 
 @app.command()

@@ -57,7 +57,11 @@ def bring(lake: Lake, relation: str, parts: Iterable[str]) -> None:
 
 @cache  # It must never be freed: a cursor goes on calling it after its connection is gone.
 def for_reading(lake: Lake) -> Prepare:
+    in_this_lake = sql.file_list([lake.root]).removesuffix("']") + "/"
+
     def prepare(relation: str, plain: str) -> str:
+        if in_this_lake not in plain:  # The user has attached another lake's database.
+            return plain
         try:
             bring(lake, relation, _PART.findall(plain))
         except (PerflakeError, OSError) as error:  # Raised from SQL, it comes without a traceback.

@@ -44,7 +44,7 @@ def taking_up(lake: Lake, number: int, keys: Collection[str]) -> Iterator[None]:
     for notice in lake.store.list("notices"):
         if not _named_in(lake, notice.key).isdisjoint(keys):
             # The store's clock dates both, so ours need not agree with it.
-            now = max(entry.modified for entry in lake.store.list("intents"))
+            now = max(entry.modified for entry in (notice, *lake.store.list("intents")))
             deadline = time.monotonic() + notice.modified + NOTICE_LASTS_S - now
             if deadline > time.monotonic() + _LOOK_EVERY_S:
                 _LOG.warning("Waiting for a gc that is deleting files which this release needs...")

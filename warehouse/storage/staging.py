@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +19,7 @@ from perflake.warehouse.storage.lake import Lake
 WHOLE = "whole"
 # A run may wait between its steps, or be re-executed days later, so gc's grace period is too short.
 _RUNS_KEPT_S = 7 * 24 * 3600
+_MOST_PARSED = 4096
 
 Record = TypeVar("Record")
 
@@ -39,6 +41,11 @@ class Records(Generic[Record]):
         from pydantic import TypeAdapter  # A query that trims the cache has no use for it.
 
         self._step, self._adapter = step, TypeAdapter(kind)
+        # A run looks at all records many times, and a busy lake has one for each run of the week.
+        self._parsed = lru_cache(_MOST_PARSED)(self._parse)
+
+    def _parse(self, data: bytes) -> Record:
+        return self._adapter.validate_python(json.loads(data)["record"])
 
     def _path(self, lake: Lake, key: Key) -> Path:
         return lake.staging / key.owner / f"{key.selection}.{self._step}.json"
@@ -50,8 +57,7 @@ class Records(Generic[Record]):
     def load(self, lake: Lake, key: Key) -> Record | None:
         """None also for a record that is damaged or of another version: a fetch replaces it."""
         with suppress(FileNotFoundError, ValueError, KeyError):
-            envelope = json.loads(self._path(lake, key).read_bytes())
-            return self._adapter.validate_python(envelope["record"])
+            return self._parsed(self._path(lake, key).read_bytes())
         return None
 
     def of_owner(self, lake: Lake, owner: str) -> dict[Key, Record]:

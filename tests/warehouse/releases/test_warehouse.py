@@ -1,5 +1,6 @@
 """The published lake, as other programs find it."""
 
+import gc
 import json
 import shutil
 
@@ -64,6 +65,22 @@ def test_an_open_connection_keeps_its_release_and_a_new_one_sees_the_next(lake, 
         ingest(lake, write(tmp_path / "a.csv", gemm_csv(ms=range(16, 23))))
         assert early.execute("select count(*) from kernels.gemm").fetchall() == [(24,)]
         assert one(lake, "select count(*) from kernels.gemm") == 28
+
+
+def test_another_lakes_database_can_be_attached(reference, lake, tmp_path):
+    ingest(lake, write(tmp_path / "a.csv", gemm_csv()))
+    for connection in (duckdb.connect(), perflake.open(lake.root)):
+        with connection:
+            connection.execute(f"attach '{reference.database}' as other (read_only)")
+            assert connection.sql("select count(*) from other.kernels.gemm").fetchall() == [
+                (26_040,)
+            ]
+
+
+def test_a_cursor_outlives_its_connection(reference):
+    cursor = perflake.open(reference.root).cursor()
+    gc.collect()
+    assert cursor.sql("select count(*) from kernels.gemm").fetchall() == [(26_040,)]
 
 
 @pytest.mark.parametrize("name", ["moved", "it's [a] k=v *lake* 100% ü"])
