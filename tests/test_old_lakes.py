@@ -2,6 +2,9 @@
 
 import json
 import tarfile
+from pathlib import Path
+
+import pytest
 
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.snapshot import Snapshot
@@ -21,9 +24,22 @@ DECIDED = {
 
 
 def unpacked(name, folder):
-    with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.gz") as archive:
+    [path] = ROOT.glob(f"tests/fixtures/{name}.tar.*")
+    with tarfile.open(path) as archive:
         archive.extractall(folder, filter="data")
     return Lake.open(folder / "lake")
+
+
+@pytest.fixture(params=["lake-format-1-decisions", "lake-format-2", "bucket of format 2"])
+def decided(request, tmp_path):
+    """A lake with each kind of decision."""
+    if request.param.startswith("lake"):
+        return unpacked(request.param, tmp_path)
+    unpacked("lake-format-2", tmp_path)
+    store = request.getfixturevalue("machine")("a", Lake.locate).store
+    for path in filter(Path.is_file, (tmp_path / "bucket").rglob("*")):
+        store.put(path.relative_to(tmp_path / "bucket").as_posix(), path.read_bytes())
+    return Lake.open()
 
 
 def test_a_lake_of_format_1_opens_whole(tmp_path, cli):
@@ -46,24 +62,23 @@ def test_a_lake_of_format_1_opens_whole(tmp_path, cli):
     assert rows(lake, counts) == [(48, 3, 1, 1)]
 
 
-def test_every_release_answers_as_it_did_before_and_after_a_new_one(tmp_path):
-    lake = unpacked("lake-format-1-decisions", tmp_path)
+def test_every_release_answers_as_it_did_before_and_after_a_new_one(decided, tmp_path):
     answers = json.loads((tmp_path / "answers.json").read_bytes())
 
     def assert_unchanged(but=()):
         for number, relations in answers.items():
-            snapshot = Snapshot.open(lake.root, int(number))
+            snapshot = Snapshot.open(decided.address, int(number))
             for name, answer in relations.items():
                 if name.startswith(but):
                     continue
                 columns = (f'"{column}"::varchar as "{column}"' for column in answer["columns"])
                 found = snapshot.frame(f"select {', '.join(columns)} from {name} order by all")
                 assert [list(row) for row in found.rows()] == answer["rows"], (number, name)
-        assert not verify(lake).problems
+        assert not verify(decided).problems
 
     assert len(answers) == 7
     assert_unchanged()
-    assert ingest(lake).release.number == 8
+    assert ingest(decided, write(tmp_path / "a.csv", gemm_csv("9"))).release.number == 8
     # The journal belongs to no release, so it grows under all of them.
     assert_unchanged(but=("journal.", "quality.expectations", "estimates."))
 

@@ -61,7 +61,7 @@ def test_the_catalog_is_that_of_the_release(lake, tmp_path):
 
 
 def test_opening_a_moved_lake_relinks_its_database(reference, tmp_path):
-    moved = Lake(shutil.copytree(reference.root, tmp_path / "moved"))
+    moved = Lake.locate(shutil.copytree(reference.root, tmp_path / "moved"))
     copied = moved.database.read_bytes()
     assert Snapshot.open(moved.root).is_newest()
     assert moved.database.read_bytes() != copied

@@ -78,7 +78,7 @@ def strangers_are_kept_out(folder, port):
 
 def both_uis_work(page, port, run_id):
     page.goto(f"https://perflake.test:{port}/")  # The page's content comes by WebSocket.
-    expect(page.get_by_text("Newest release (1)")).to_be_visible()
+    expect(page.get_by_text("Release 1 holds 24 kernel timings")).to_be_visible()
     page.goto(f"https://perflake.test:{port}/sweeps")
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Try a CPU smoke sweep").click()

@@ -191,7 +191,10 @@ def test_verify_names_the_damaged_file(reference_copy, cli, pattern, damage):
     damage(path)
     result = cli("verify", "--format", "json")
     assert result.status == 1
-    assert [row["path"] for row in result.json()] == [str(path.relative_to(reference_copy.root))]
+    key = str(path.relative_to(reference_copy.root))
+    # The record of the last fetch names the raw files too, and a repair must delete it.
+    staged = ["staging/bundled/whole.fetched.json"] if key.startswith("raw") else []
+    assert [row["path"] for row in result.json()] == [key, *staged]
 
 
 def test_an_export_needs_no_lake(three, cli, tmp_path):
