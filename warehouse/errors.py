@@ -23,9 +23,17 @@ class UnknownFormat(BadFile):
 class Damaged(PerflakeError):
     """A file of the lake is missing, or is not what was written."""
 
+    advice = "Run `perflake verify --repair`."
+
     def __init__(self, address: str, problem: str) -> None:
-        super().__init__(f"{address} {problem}. Run `perflake verify --repair`.")
+        super().__init__(f"{address} {problem}. {self.advice}")
         self.problem = problem
+
+
+class Lost(Damaged):
+    """A raw file is missing, and someone has accepted that."""
+
+    advice = "Its loss was accepted, so only the rows that were read from it remain."
 
 
 class StoreError(PerflakeError, OSError):

@@ -17,11 +17,11 @@ from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG, PRICES
 from perflake.warehouse.releases import connect, manifests
-from perflake.warehouse.releases.checked_reads import explained
 from perflake.warehouse.releases.contents import Contents, in_order
 from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
 from perflake.warehouse.releases.stamp import stamp
+from perflake.warehouse.sql.errors import explained
 from perflake.warehouse.storage import atomic, hashed, locks, parts, raw
 from perflake.warehouse.storage.content import Content, open_content
 from perflake.warehouse.storage.lake import Address, Lake

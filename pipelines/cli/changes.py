@@ -35,6 +35,6 @@ def publish_and_tell(lake: Lake, change: "Change", if_unchanged: str) -> None:
             sum(row[f"rows_{side}"] for row in changed) for side in ("before", "after")
         )
         tell(
-            f"What it changes goes from {counted(before, 'row')} to {after:,}. "
+            f"What changed had {counted(before, 'row')}, and now has {after:,}. "
             f"`perflake diff {earlier} {release.number}` lists it."
         )

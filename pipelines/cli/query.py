@@ -26,7 +26,7 @@ def sql(
     """Run a query on the warehouse, read-only. `show all tables` lists what is there."""
     import duckdb
 
-    from perflake.warehouse.releases.checked_reads import explained
+    from perflake.warehouse.sql.errors import explained
 
     query = sys.stdin.read() if query == "-" else query
     if not query.strip():

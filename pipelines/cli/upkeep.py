@@ -10,7 +10,7 @@ from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.storage import atomic
-from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.storage.lake import MARKER, Lake
 from perflake.warehouse.words import counted
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ app = typer.Typer()
 
 _BEYOND_REPAIR = (
     "Nothing in the lake can mend that. Restore the files from a backup or, for a raw file, ingest "
-    "its source again and repeat this. Failing that, --accept-loss ends the releases that cannot "
-    "be read."
+    "its source again and repeat this. Failing that, --accept-loss does without them, and ends the "
+    "releases that cannot be read."
 )
 
 
@@ -34,8 +34,8 @@ def verify(
         bool,
         typer.Option(
             "--accept-loss",
-            help="After repairing, end the releases that still cannot be read, and go on from the "
-            "newest that can.",
+            help="After repairing, give up lost raw files, end the releases that still cannot be "
+            "read, and go on from the newest that can.",
         ),
     ] = False,
     format: FormatOption = Format.TABLE,
@@ -46,6 +46,8 @@ def verify(
 
     if accept_loss and not repair:
         raise UsageError("--accept-loss goes with --repair.")
+    if repair and Lake.locate(lake).mend_marker():
+        tell(f"{MARKER}: written again.")
     opened = Lake.open(lake)
     found = _repaired(opened, accept_loss) if repair else check(opened)
     if found.problems or format != Format.TABLE:
@@ -65,8 +67,9 @@ def _repaired(lake: Lake, accept_loss: bool) -> "Verification":
 
     with as_writer(lake) as writer:
         mended, found = repair.repair(writer, rebuild)
-        if accept_loss and (lost := repair.accept_loss(writer, found)):
-            tell(f"These releases are lost, and have been ended: {', '.join(map(str, lost))}.")
+        if accept_loss and found.problems:
+            for cost in repair.accept_loss(writer, found):
+                tell(cost)
             more, found = repair.repair(writer, rebuild)
             mended |= more
     for key, how in mended.items():

@@ -24,6 +24,7 @@ import perflake
 from perflake.warehouse import sql
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.exports import distinct
+from perflake.warehouse.sql.errors import explained
 
 if TYPE_CHECKING:
     import polars as pl
@@ -191,6 +192,7 @@ def _answer(lake: str, release: int, readable: list[str], query: str, limits: Li
 if __name__ == "__main__":
     root, number, folders, text, stated = json.loads(sys.stdin.readline())
     try:
-        _answer(root, number, folders, text, Limits(**stated))
+        with explained():
+            _answer(root, number, folders, text, Limits(**stated))
     except (PerflakeError, duckdb.Error) as problem:
         sys.exit(str(problem))

@@ -8,14 +8,14 @@ This module is on the path of `perflake sql`, so it imports nothing heavy.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import duckdb
 
 from perflake.warehouse import sql
-from perflake.warehouse.errors import Damaged, PerflakeError
+from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.sql.errors import failing
 from perflake.warehouse.storage import hashed, journal
 from perflake.warehouse.storage.lake import Lake
 
@@ -29,7 +29,6 @@ MACRO = """
     end)
 """
 
-_OURS = "perflake: "
 _PART = re.compile(r"/([0-9a-f]{32}\.parquet)'")
 
 Prepare = Callable[[str, str], str]
@@ -65,20 +64,7 @@ def for_reading(lake: Lake) -> Prepare:
         try:
             bring(lake, relation, _PART.findall(plain))
         except (PerflakeError, OSError) as error:  # Raised from SQL, it comes without a traceback.
-            return f"from query(error({sql.literal(f'{_OURS}{error}')}))"
+            return failing(error)
         return plain
 
     return prepare
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turn DuckDB's errors that are about the lake, and not the query, into our own."""
-    try:
-        yield
-    except duckdb.Error as error:
-        if _OURS in (words := str(error).partition("\n\nLINE")[0]):
-            raise PerflakeError(words.partition(_OURS)[2]) from None
-        if "Corrupt database file" in words:
-            raise Damaged("warehouse.duckdb", "does not match its checksum") from None
-        raise

@@ -1,6 +1,6 @@
 """Mending what `verify` has found. A file that cannot be made exactly right is left as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,6 +21,8 @@ from perflake.warehouse.storage.lake import Lake
 
 Rebuild = Callable[[Lake, Release, str, str], pl.DataFrame | None]
 """The rows of one part of one table, from the raw files. The store knows no readers."""
+
+_FROM_A_COPY = "restored from its other copy"
 
 
 def repair(writer: Writer, rebuild: Rebuild) -> tuple[dict[str, str], Verification]:
@@ -51,14 +53,14 @@ def _from_copies(found: Verification, key: str) -> str | None:
         if key.startswith(f"{series.folder}/"):
             if whole := series.salvage(lake, int(key.partition("/")[2].partition(".")[0])):
                 lake.store.put(key, whole[0])
-            return whole and "restored from its twin"
+            return whole and _FROM_A_COPY
     if not key.startswith(hashed.FOLDERS) or key.endswith("_delta_log"):
         return None
-    twins = [key, *(k for k in found.affected if hashed.hash_in(k) == hashed.hash_in(key))]
-    for twin in twins:
+    copies = [key, *(k for k in found.affected if hashed.hash_in(k) == hashed.hash_in(key))]
+    for copy in copies:
         with suppress(Damaged):
-            hashed.replace(lake, key, hashed.local(lake, twin) or hashed.stored(lake, twin))
-            return "restored from this machine's cache" if twin == key else "restored from its twin"
+            hashed.replace(lake, key, hashed.local(lake, copy) or hashed.stored(lake, copy))
+            return "restored from this machine's cache" if copy == key else _FROM_A_COPY
     return None
 
 
@@ -85,7 +87,19 @@ def _from_manifests(found: Verification, key: str) -> str | None:
     return None
 
 
-def accept_loss(writer: Writer, found: Verification) -> list[int]:
+def accept_loss(writer: Writer, found: Verification) -> Iterator[str]:
+    """Make do without what cannot be mended, and say what that costs."""
+    newest = highest_number(writer.lake)
+    if lost := _end_broken_releases(writer, found):
+        yield f"These releases are lost, and have been ended: {', '.join(map(str, lost))}."
+    if (now := manifests.newest(writer.lake)).number > newest:
+        yield f"Published release {now.number}. {now.message}. Make their changes again."
+    for key in sorted(key for key in found.problems if key.startswith("raw/")):
+        hashed.give_up(writer.lake, key)
+        yield f"{key} is lost. Its rows stay, but cannot be traced, read again or repaired."
+
+
+def _end_broken_releases(writer: Writer, found: Verification) -> list[int]:
     """End the releases that cannot be read any more, and go on from the newest that can."""
     lake, broken = writer.lake, found.problems.keys()
     newest, known = highest_number(lake), refs.load(lake)

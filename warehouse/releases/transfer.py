@@ -4,7 +4,7 @@ import socket
 from dataclasses import dataclass
 
 from perflake.warehouse.catalog.relations.views import JOURNAL
-from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.errors import Lost, PerflakeError, UsageError
 from perflake.warehouse.releases import connect, delta, manifests, needs, refs
 from perflake.warehouse.releases.manifests import MANIFESTS, Table
 from perflake.warehouse.releases.refs import Refs
@@ -60,7 +60,7 @@ def _releases_in_common(source: Lake, target: Lake) -> int:
     inner, outer = sorted((f"{source.address}/", f"{target.address}/"), key=len, reverse=True)
     if inner.startswith(outer):
         raise UsageError("A lake cannot be copied into itself.")
-    if target.exists():
+    if target.store.get(MARKER) is not None:  # An interrupted copy has none.
         Lake.open(target.address)  # It refuses a newer format.
     theirs = manifests.newest(target)
     if (ours := manifests.salvage(source, theirs.number)) is None or ours.logged != theirs.logged:
@@ -76,11 +76,15 @@ def _copy_files(source: Lake, target: Lake, retained: list[dict[str, Table]]) ->
     spares = {spare: part for tables in retained for spare, part in needs.spares(tables).items()}
 
     def send(key: str) -> int:
-        data = hashed.stored(source, spares.get(key, key))
+        try:
+            data = hashed.stored(source, spares.get(key, key))
+        except Lost:
+            hashed.give_up(target, key)
+            return 0
         hashed.replace(target, key, data)
         return len(data)
 
-    return each(send, needs.of_all(source, retained) - there)
+    return list(filter(None, each(send, needs.of_all(source, retained) - there)))
 
 
 def _copy_journal(source: Lake, target: Lake, name: str) -> None:

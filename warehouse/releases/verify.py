@@ -13,7 +13,7 @@ import duckdb
 
 from perflake.warehouse import sql
 from perflake.warehouse.catalog.relations.tables import FILES, TABLES
-from perflake.warehouse.errors import Damaged
+from perflake.warehouse.errors import Damaged, Lost
 from perflake.warehouse.releases import checkpoints, connect, delta, finish, manifests, needs, refs
 from perflake.warehouse.releases.manifests import MANIFESTS, Release, Table
 from perflake.warehouse.releases.refs import REFS, Refs
@@ -42,7 +42,8 @@ class Verification:
     def check(self, keys: Iterable[str], read: Callable[[Lake, str], object]) -> None:
         def one(key: str) -> None:
             try:
-                read(self.lake, key)
+                with suppress(Lost):
+                    read(self.lake, key)
             except Damaged as damage:
                 self.problems[key] = damage.problem
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from perflake.warehouse.errors import Damaged
+from perflake.warehouse.errors import Damaged, Lost
 from perflake.warehouse.storage import atomic, cache
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.storage.store import each
@@ -21,6 +21,8 @@ from perflake.warehouse.storage.store import each
 FOLDERS = ("tables", "raw", "spares")
 REBUILT = "rebuilt"
 """The hashes of parts that a repair made again, with the same rows but other bytes."""
+LOST = "lost"
+"""The hashes of raw files whose loss was accepted."""
 
 _MISSING, _ALTERED = "is missing", "does not match its hash"
 
@@ -86,7 +88,8 @@ def checked(lake: Lake, keys: list[str]) -> list[Path]:
 def stored(lake: Lake, key: str) -> bytes:
     """The bytes as the lake's store has them, whatever this machine has cached."""
     if (data := lake.store.get(key)) is None:
-        raise Damaged(f"{lake.address}/{key}", _MISSING)
+        is_accepted = lake.store.get(f"{LOST}/{hash_in(key)}") is not None
+        raise (Lost if is_accepted else Damaged)(f"{lake.address}/{key}", _MISSING)
     if not _is_right(lake, key, sha256(data)):
         raise Damaged(f"{lake.address}/{key}", _ALTERED)
     return data
@@ -100,7 +103,8 @@ def local(lake: Lake, key: str) -> bytes | None:
 def upload(lake: Lake, key: str, of: str | None = None) -> None:
     """See that the store has a file, with the bytes of the key `of` if that is another."""
     if lake.store.size(key) is None:
-        lake.store.put(key, local(lake, of or key) or stored(lake, of or key))
+        with suppress(Lost):
+            lake.store.put(key, local(lake, of or key) or stored(lake, of or key))
 
 
 def replace(lake: Lake, key: str, data: bytes) -> None:
@@ -108,6 +112,12 @@ def replace(lake: Lake, key: str, data: bytes) -> None:
     if not _is_right(lake, key, digest := sha256(data)):
         lake.store.put(f"{REBUILT}/{hash_in(key)}/{digest}", b"")
     lake.store.put(key, data)
+
+
+def give_up(lake: Lake, key: str) -> None:
+    """Record that a raw file is lost, so that it stops no verification, copy or restore."""
+    lake.store.put(f"{LOST}/{hash_in(key)}", b"")
+    lake.store.delete([key])
 
 
 def _is_right(lake: Lake, key: str, digest: str) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.warehouse.errors import Damaged, PerflakeError, UsageError
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.store import Bucket, Folder, Store, endpoint
 
@@ -77,10 +77,15 @@ class Lake:
         return cls.open(address)
 
     def exists(self) -> bool:
-        return self.store.get(MARKER) is not None
+        return self.store.get(MARKER) is not None or self._has_releases()
+
+    def _has_releases(self) -> bool:
+        return self.store.size("releases/000001.json") is not None
 
     def marker(self) -> Marker:
         if (data := self.store.get(MARKER)) is None:
+            if self._has_releases():
+                raise Damaged(f"{self.address}/{MARKER}", "is missing, or a copy was interrupted")
             raise PerflakeError(
                 f"There is no lake at {self.address}. Run `perflake ingest` to make one, "
                 "or name another with --lake or PERFLAKE_LAKE."
@@ -89,9 +94,16 @@ class Lake:
             found = json.loads(data)
             return Marker(int(found["format"]), found.get("host"))
         except (ValueError, KeyError, TypeError):
-            raise PerflakeError(
-                f"{self.address}/{MARKER} is damaged; restore it from a backup."
-            ) from None
+            raise Damaged(f"{self.address}/{MARKER}", "cannot be read") from None
+
+    def mend_marker(self) -> bool:
+        """Whether it was damaged. The new one names no host, so none takes another's paths."""
+        try:
+            self.marker()
+        except Damaged:
+            self.store.put(MARKER, Marker().encoded())
+            return True
+        return False
 
     @property
     def address(self) -> str:

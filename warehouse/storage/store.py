@@ -224,6 +224,8 @@ def _s3(address: str, variables: tuple[tuple[str, str], ...]) -> S3Store:
             f"There are no credentials for {address}. Set AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY, or AWS_EC2_METADATA_DISABLED=false for an EC2 instance's role."
         )
+    if "AWS_ACCESS_KEY_ID" in given and "AWS_SECRET_ACCESS_KEY" not in given:
+        raise PerflakeError("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not.")
     url = endpoint()
     if url and not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", url):
         raise PerflakeError(f"AWS_ENDPOINT_URL must be like https://host:port, but is {url!r}.")
@@ -254,4 +256,6 @@ def _cause(error: Exception) -> str:
     if said := re.search(r"<Code>(.*?)</Code>.*?<Message>(.*?)</Message>", words, re.DOTALL):
         return f"the store answered {said[1]}: {said[2]}"
     below = re.findall(r'message: "(.*?)"', details)
-    return ": ".join([" ".join(words.split()), *below[-1:]])
+    # Its times and retries are those of the last of our attempts only.
+    words = re.sub(r"^Generic S3 error: | in [\d.]+\w?s\b.*?(?= - )", "", " ".join(words.split()))
+    return ": ".join([words, *below[-1:]])

@@ -48,7 +48,7 @@ def test_any_run_shows_what_a_restore_has_mended(tmp_path, graph, team, cli):
     red = {("staged/team", "datasets_keep_their_shapes"), ("staged/team", "rows_valid")}
     assert graph.red().keys() > red
 
-    assert "goes from 12 rows to 24. `perflake diff 2 3`" in cli("restore", 1).err
+    assert "had 12 rows, and now has 24. `perflake diff 2 3`" in cli("restore", 1).err
     assert graph.ingest(write(tmp_path / "other.md", results_md(7))).success
     assert graph.red() == {}
 

@@ -21,6 +21,14 @@ def test_a_query_on_a_bucket_fetches_what_it_needs(reference, machine, cli):
     assert rows.rows() == [(26_040, 1)]
 
 
+def test_a_query_that_meets_a_damaged_part_names_the_repair(reference_copy):
+    snapshot = Snapshot.newest(reference_copy)
+    for part in reference_copy.tables.glob("kernels/gemm/*.parquet"):
+        part.write_bytes(part.read_bytes() + b"x")
+    with pytest.raises(PerflakeError, match=r"^\S+ does not match its hash.*verify --repair`.$"):
+        guarded.run(snapshot, "select sum(latency_ms) from kernels.gemm", Limits())
+
+
 def test_rows_are_limited_and_any_type_arrives(reference):
     query = "-- a note\nselect range a, range a, [1] b, interval 1 day c, 'copy' from range(99);"
     rows, has_more = guarded.run(Snapshot.newest(reference), query, Limits(rows=2))

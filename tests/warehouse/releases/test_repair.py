@@ -13,6 +13,7 @@ from perflake.warehouse.releases import compaction, manifests, tags
 from perflake.warehouse.releases.history import Retract
 from perflake.warehouse.releases.verify import verify
 from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.storage.lake import Lake
 from support import (
     assert_is_whole,
     change,
@@ -174,7 +175,7 @@ def test_a_loss_beyond_repair_stays_until_a_person_accepts_it(three, tmp_path, c
     assert (done.status, "--accept-loss" in done.err) == (1, True)
 
     done = cli("verify", "--repair", "--accept-loss")
-    assert (done.status, "have been ended: 3." in done.err) == (0, True)
+    assert (done.status, "ended: 3.\nPublished release 4." in done.err) == (0, True)
     assert rows(three, "select count(*), (select release from lineage.lake) from serving.runs") == [
         (3, 4)
     ]
@@ -203,6 +204,34 @@ def test_a_damaged_raw_file_is_mended_by_its_source(any_lake, tmp_path, cli):
     assert "ingest its source again" in cli("verify", "--repair").err
     ingest(any_lake, file)
     assert cli("verify", "--repair").status == 0
+
+
+def test_a_lake_goes_on_without_a_raw_file_whose_loss_was_accepted(any_lake, tmp_path, cli):
+    ingest(any_lake, file := write(tmp_path / "a.csv", gemm_csv()))
+    right = one(any_lake, SUM)
+    flip(any_lake, key := any_lake.store.list("raw")[0].key)
+    forget_cache(any_lake)
+    done = cli("verify", "--repair", "--accept-loss")
+    assert (done.status, f"{key} is lost" in done.err) == (0, True)
+    assert "loss was accepted" in cli("trace", "a.csv", 2).err
+
+    ingest(any_lake, write(file, gemm_csv(latency=scaled(2))))
+    assert cli("restore", 1).status == 0
+    assert cli("copy", any_lake.address, tmp_path / "backup").status == 0
+    for lake in (any_lake, Lake.open(tmp_path / "backup")):
+        assert_is_whole(lake)
+        assert one(lake, SUM) == right
+
+
+@pytest.mark.parametrize("damage", [flip, lambda lake, key: lake.store.delete([key])])
+def test_a_damaged_marker_is_written_again(lake, tmp_path, cli, damage):
+    ingest(lake, file := write(tmp_path / "a.csv", gemm_csv()))
+    lake.store.put("lake.json", b'{"format": 2}')
+    damage(lake, "lake.json")
+    for command in (["log"], ["ingest", file]):
+        assert REPAIR in cli(*command).err
+    assert cli("verify", "--repair").status == 0
+    assert one(lake, "select count(*) from kernels.gemm") == 24
 
 
 def test_a_damaged_staged_part_is_cleared_away(lake, tmp_path, cli):

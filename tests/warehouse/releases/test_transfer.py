@@ -51,6 +51,15 @@ def test_a_copy_overwrites_no_lake(lake, tmp_path, cli, target, words):
     assert one(other, "select distinct framework_version from kernels.gemm") == "2"
 
 
+def test_an_interrupted_copy_takes_no_write_and_is_finished_by_the_next(lake, tmp_path, cli):
+    ingest(lake, file := write(tmp_path / "a.csv", gemm_csv()))
+    cli("copy", lake.address, target := tmp_path / "copy")
+    (target / "lake.json").unlink()  # It is written last.
+    assert "a copy was interrupted" in cli("ingest", file, "--lake", target).err
+    assert cli("copy", lake.address, target).status == 0
+    assert_is_whole(Lake.open(target))
+
+
 def test_damage_is_not_copied(lake, tmp_path, cli):
     ingest(lake, write(tmp_path / "a.csv", gemm_csv()))
     next(lake.tables.glob("kernels/gemm/*.parquet")).write_bytes(b"junk")

@@ -30,11 +30,12 @@ def test_any_other_address_is_refused_and_makes_no_folder(cli, tmp_path, named):
     [
         ("AWS_SECRET_ACCESS_KEY", "wrong", "SignatureDoesNotMatch"),
         ("AWS_ACCESS_KEY_ID", "", "There are no credentials"),
+        ("AWS_SECRET_ACCESS_KEY", "", "AWS_SECRET_ACCESS_KEY is not"),
         ("AWS_ENDPOINT_URL", "127.0.0.1:9000", "must be like"),
         ("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}", "Connection refused"),
         ("PERFLAKE_LAKE", "s3://team/mistyped", "There is no lake at s3://team/mistyped"),
     ],
-    ids=["key", "no key", "no scheme", "no server", "no lake"],
+    ids=["key", "no key", "no secret", "no scheme", "no server", "no lake"],
 )
 def test_a_bucket_that_cannot_be_used_gets_a_clear_message(
     machine, cli, monkeypatch, variable, value, words
@@ -43,3 +44,4 @@ def test_a_bucket_that_cannot_be_used_gets_a_clear_message(
     monkeypatch.setenv(variable, value)
     done = cli("sql", "select 1")
     assert (done.status, words in done.err, done.err.count("\n")) == (1, True, 1), done.err
+    assert "retries" not in done.err
