@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from perflake.assets.fetch.wheel import source_of
 from perflake.warehouse import ids
 from perflake.warehouse.errors import PerflakeError
 
@@ -90,7 +91,7 @@ class Fetched:
     @property
     def is_a_package(self) -> bool:
         """Its revision is then its name and version, however its wheel was reached."""
-        return bool(self.revision and self.revision.startswith(self.source))
+        return bool(self.revision and source_of(self.revision.partition(" ")[0]) == self.source)
 
     @property
     def label(self) -> str:

@@ -8,6 +8,8 @@ from email.utils import parseaddr
 
 from packaging.utils import canonicalize_name
 
+from perflake.assets.read.publishers.aiconfigurator.layout import is_stray
+
 # One corpus, under the names that upstream has published it by.
 FAMILY = ("aiconfigurator", "aiconfigurator-core", "aisimulate")
 
@@ -49,7 +51,7 @@ class Wheel:
 
     def data_name(self, member: str) -> str | None:
         """A member's name within the source, the same in every release; None if it is not data."""
-        if _CODE.search(member):
+        if _CODE.search(member) or (self.name in FAMILY and is_stray(member)):
             return None
         found = _DATA_FOLDERS.search(member)
         return found[1] if found else None if self.name in FAMILY else member

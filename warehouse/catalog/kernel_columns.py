@@ -79,6 +79,13 @@ _SHAPES = (
     _size("num_sites", "Hyper-connection sites per layer."),
     _size("hc_mult", "Residual streams of the hyper-connection."),
     _size("sinkhorn_iters", "Sinkhorn iterations."),
+    _size("prefix", "Tokens per sequence that are cached before the timed ones.", minimum=0),
+    _size("x", "The size that upstream varies: tokens, or the context of a decode step."),
+    text("component", "The part of the model's layer that was timed."),
+    text("geometry", "The component's dimensions and formats, as JSON."),
+    text("measurement_scope", "What the time includes, such as local_compute."),
+    text("kv_seed_regime", "How the KV cache was filled before the timing."),
+    text("execution_profile", "Which of upstream's ways to run the model was timed."),
     real("routed_scaling_factor", "Factor on the routed experts' output."),
     text("distribution", "How tokens are spread over experts."),
     text("model", "The model whose dimensions the module has."),
@@ -100,6 +107,7 @@ _SHAPES = (
     boolean("used_cuda_graph", "Whether the kernel was replayed from a CUDA graph."),
 )
 
+# They describe a measurement, and are no part of its shape. A table of any op may have them.
 _MEASURES = (
     real("power", "Power draw while the kernel ran.", "W", minimum=0),
     real("power_limit", "The device's power limit.", "W", minimum=0),
@@ -114,6 +122,12 @@ _MEASURES = (
     real("combine_avg_t_us", "Mean time of combine.", "us", minimum=0),
     real("dispatch_bandwidth_gbps", "Rate of dispatch.", "GB/s", minimum=0),
     real("combine_bandwidth_gbps", "Rate of combine.", "GB/s", minimum=0),
+    integer("sample_count", "Timings that the latency sums up.", minimum=0),
+    boolean("default_eligible", "Whether upstream's estimator uses the row by default."),
+    text("wire_dtype", "The number format that was sent, where nccl_dtype gives only its width."),
+    text("source_sha256", "Hash of the engine's source."),
+    text("config_sha256", "Hash of the model's configuration."),
+    text("runtime_digest", "Digest of the container image."),
 )
 
 KERNEL_COLUMNS = {column.name: column for column in (*_DTYPES, *_SHAPES, *_MEASURES)}

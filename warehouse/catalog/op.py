@@ -77,7 +77,7 @@ class Op:
 
         An undeclared column is taken for part of the shape unless it has fractions in it.
         """
-        declared = self.relation.schema
+        declared = {*self.relation.schema, *MEASURE_COLUMNS}
         others = (n for n, dtype in schema.items() if n not in declared and not dtype.is_float())
         return [name for name in ("op_name", "kernel_source", *self.key, *others) if name in schema]
 

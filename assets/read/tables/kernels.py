@@ -164,7 +164,13 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
         | {"latency_ms": reduce(operator.add, times)}
     )
 
-    expected = {*op.upstream_columns, *_LABELS.values(), "latency_ms", "source_row"}
+    expected = {
+        *op.upstream_columns,
+        *MEASURE_COLUMNS,
+        *_LABELS.values(),
+        "latency_ms",
+        "source_row",
+    }
     if (new := [name for name in rows.columns if name not in expected]) and op.name in OPS:
         words = f"{op.table} gains columns that perflake does not know for it: {', '.join(new)}."
         findings.append(note("unknown_column", "info", words))

@@ -36,6 +36,24 @@ FAMILY = (
             ("glm5_mqa_logits_module", "GLM-5's indexer scores.", ()),
         )
     ),
+    *(
+        Op(
+            name,
+            description,
+            ("component", "geometry", "batch_size", "prefix", "x"),
+            axis="x",
+            optional=(
+                "measurement_scope",
+                "used_cuda_graph",
+                "kv_seed_regime",
+                "execution_profile",
+            ),
+        )
+        for name, description in (
+            ("dsv41_module", "The components of a DeepSeek V4.1 layer, each timed alone."),
+            ("glm53_attention_module", "The whole attention block of GLM-5.3."),
+        )
+    ),
     Op("dsv4_csa_topk_calib", "DeepSeek V4's top-k selection.", (*_COMPRESSED, "score_mode")),
     Op("glm5_topk_module", "GLM-5's top-k selection.", (*_COMPRESSED, "score_mode")),
     *(

@@ -61,4 +61,4 @@ def _with_quirks(kernel: KernelRows) -> KernelRows:
     return replace(kernel, rows=rows, dtype_meanings=DTYPE_MEANINGS, timing_methods=methods)
 
 
-FORMAT = Format("aiconfigurator", "a kernel latency table", read, "kernels", version=1, order=1)
+FORMAT = Format("aiconfigurator", "a kernel latency table", read, "kernels", version=2, order=1)

@@ -11,17 +11,27 @@ from perflake.assets.read.tables.table import Table
 _HEADER = {"framework", "version", "device", "op_name", "kernel_source"}
 _FRAMEWORKS = ("VLLM", "vLLM", "SGLang", "TRTLLM")
 
-# systems/data/<system>/[<family>/]<framework>/<version>/<file>
+# systems/[profiles/<profile>/]data/<system>/[<family>/]<framework>/<version>/<file>
+_DATA = r"(?:^|/)systems/(?:profiles/(?P<profile>.+?)/)?data/"
 _FOLDERS = re.compile(
-    r"(?:^|/)systems/data/(?P<hardware>[^/]+)/(?:[^/]+/)?"
+    rf"{_DATA}(?P<hardware>[^/]+)/(?:[^/]+/)?"
     r"(?P<framework>[^/]+)/(?P<framework_version>[^/]+)/[^/]+$"
 )
 _TABLE_NAME = re.compile(r"(?:^|/)(\w+)_perf(?:\.\w+){1,2}$")
 
 
 def folder_target(path: str) -> dict[str, str]:
-    found = _FOLDERS.search(path)
-    return found.groupdict() if found else {}
+    """A profile times one target in a way of its own, so its tables are datasets of their own."""
+    target = found.groupdict() if (found := _FOLDERS.search(path)) else {}
+    if profile := target.pop("profile", None):
+        target["timing_method"] = f"profile {profile}"
+    return target
+
+
+def is_stray(path: str) -> bool:
+    """Whether a file lies among the tables without being one of them, as a test's copy does."""
+    is_a_copy = re.search(r"\.(parquet|txt|csv)\.(?!gz$)\w+$", path)
+    return bool(re.search(_DATA, path) and (is_a_copy or not _FOLDERS.search(path)))
 
 
 def kind_in_name(path: str) -> str | None:
