@@ -13,17 +13,20 @@ from perflake.assets.defs.run import Caller
 from perflake.assets.fetch.addresses import without_secrets
 from perflake.assets.fetch.given import Given, Typed
 from perflake.assets.fetch.listing import by_key
-from perflake.assets.fetch.request import is_url, resolve
+from perflake.assets.fetch.request import is_url, resolve, spelled_out
 from perflake.assets.release.report import Report
 from perflake.assets.step import Progress
 from perflake.pipelines import jobs
 from perflake.pipelines.instance import REPOSITORY_TAG, open_instance
 from perflake.warehouse import settings as settings_file
+from perflake.warehouse.built_in_sources import PUBLIC
 from perflake.warehouse.errors import PerflakeError
-from perflake.warehouse.settings import Settings
+from perflake.warehouse.settings import Settings, Source
 from perflake.warehouse.storage.lake import Lake
 
 HOW_TO_FORCE = "ingest it again with --force"
+# A script that names a folder of its own by one of these must not start a download instead.
+_MAY_BE_A_PATH = ("mlperf", "tokatlas", "mlenergy", "skypilot", "argonne", "aisimulate")
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,29 @@ def ingest(
     for url in filter(is_url, dict.fromkeys(sources)):
         secret_urls.setdefault(without_secrets(url), []).append(url)
     caller = Caller(progress or Progress(), secret_urls, HOW_TO_FORCE)
-    config = jobs.ingest_config([_as_stored(word, settings) for word in sources], typed, force)
-    keys = by_key(resolve(word, lake, settings, Given()) for word in sources)
+    stored = [_as_stored(word, settings, caller.progress) for word in sources]
+    config = jobs.ingest_config(stored, typed, force)
+    real = (word if is_url(word) else kept for word, kept in zip(sources, stored, strict=True))
+    keys = by_key(resolve(word, lake, settings, Given()) for word in spelled_out(real, settings))
     job = jobs.graph(lake, settings, caller).resolve_job_def(jobs.ingest.name)
     return Report.of(lake, execute(lake, job, config).run_id, keys)
 
 
-def _as_stored(word: str, settings: Settings) -> str:
+def _as_stored(word: str, settings: Settings, progress: Progress) -> str:
     """A source as it must be written to run the job again from the UI, and without secrets."""
     if is_url(word):
         return without_secrets(word)
-    is_path = word not in settings.sources and Path(word).exists()
-    return str(Path(word).resolve()) if is_path else word
+    source = settings.sources.get(word)
+    if not Path(word).exists() or (source and not _gives_way(word, source)):
+        return word
+    if source or word == PUBLIC:
+        progress.warn(f"Reading ./{word}. To fetch what is built in, run this in another folder.")
+    return str(Path(word).resolve())
+
+
+def _gives_way(name: str, source: Source) -> bool:
+    """A folder called `mlperf` is read, unless perflake.toml has switched that source on."""
+    return name in _MAY_BE_A_PATH and not source.enabled and source.kind in ("public", "package")
 
 
 def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finished:

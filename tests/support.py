@@ -17,7 +17,7 @@ from deltalake import DeltaTable
 import perflake
 from perflake.assets.fetch.given import Given
 from perflake.assets.fetch.listing import by_key
-from perflake.assets.fetch.request import resolve
+from perflake.assets.fetch.request import resolve, spelled_out
 from perflake.assets.fetch.step import fetch
 from perflake.assets.release.publish import publish
 from perflake.assets.release.report import Report
@@ -110,7 +110,7 @@ def given(override=None, map=None, **supplied):
 def staged(lake, *sources, **supplied):
     """Fetch and stage, and return what the release step needs."""
     step = Step.of(lake, str(uuid.uuid4()))
-    words = dict.fromkeys(map(str, sources))
+    words = spelled_out(map(str, sources), step.settings)
     requests = [resolve(word, lake, step.settings, given(**supplied)) for word in words]
     fetch(step, requests)
     for key in (keys := by_key(requests)):

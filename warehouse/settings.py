@@ -22,8 +22,10 @@ from pydantic import (
     model_validator,
 )
 
+from perflake.warehouse import built_in_sources
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog, Kind
+from perflake.warehouse.catalog.publishers import ON_THE_WEB
 from perflake.warehouse.errors import BadFile, PerflakeError, UsageError
 from perflake.warehouse.storage.content import decode
 from perflake.warehouse.storage.lake import Lake
@@ -51,10 +53,17 @@ def _cron(schedule: str) -> str:
     return schedule
 
 
+def _publisher(name: str) -> str:
+    if name not in ON_THE_WEB:
+        raise ValueError(f"expected one of {', '.join(ON_THE_WEB)}")
+    return name
+
+
 Cron = Annotated[str, AfterValidator(_cron)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]*$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Count = Annotated[int, Field(ge=1, le=2**40)]
+Url = Annotated[str, StringConstraints(pattern=r"(?i)^https?://\S+$")]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
@@ -89,6 +98,7 @@ class Supplied(_Section):
     context_tokens: Count | None = None
     concurrency: Count | None = None
     request_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    power_scope: Literal["gpus", "system"] | None = None
     measured_on: date | None = None
 
     @classmethod
@@ -172,13 +182,26 @@ class FolderSource(SourceSettings):
     settle_s: float = Field(default=2.0, ge=0)
 
 
-class HttpSource(SourceSettings):
-    kind: Literal["http"] = "http"
-    url: Annotated[str, StringConstraints(pattern=r"(?i)^https?://\S+$")]
+class WebSource(SourceSettings):
+    url: Url
     globs: tuple[str, ...] = ()
     token_env: str | None = None
     timeout_s: float = Field(default=60.0, gt=0)
     max_mb: float = Field(default=1024, gt=0)
+
+
+class HttpSource(WebSource):
+    kind: Literal["http"] = "http"
+
+
+class PublicSource(WebSource):
+    """The files of one of the publishers that perflake knows."""
+
+    kind: Literal["public"] = "public"
+    publisher: Annotated[str, AfterValidator(_publisher)]
+    only: tuple[Word, ...] = ()
+    """The models, rounds, tasks or clouds to fetch, in place of all."""
+    pause_s: float = Field(default=0.25, ge=0)
 
 
 class GitSource(SourceSettings):
@@ -192,6 +215,8 @@ class GitSource(SourceSettings):
 class PackageSource(SourceSettings):
     kind: Literal["package"] = "package"
     requirement: Word
+    url: Url | None = None
+    """A package index, in place of the one that pip is set to use."""
     timeout_s: float = Field(default=900.0, gt=0)
 
 
@@ -201,24 +226,11 @@ Source = Annotated[
     | InboxSource
     | FolderSource
     | HttpSource
+    | PublicSource
     | GitSource
     | PackageSource,
     Field(discriminator="kind"),
 ]
-
-_BUILT_IN_SOURCES: dict[str, dict[str, Any]] = {
-    "bundled": {"kind": "bundled"},
-    "sweeps": {"kind": "sweeps"},
-    "inbox": {"kind": "inbox"},
-    # Off unless configured: nobody should be surprised by a download of 12 million rows.
-    "aiconfigurator": {"kind": "package", "requirement": "aiconfigurator", "enabled": False},
-    "inferencex": {
-        "kind": "http",
-        "url": "https://inferencex.semianalysis.com/api/v1/benchmarks?model=DeepSeek-R1-0528",
-        "credit": "SemiAnalysis InferenceX",
-        "enabled": False,
-    },
-}
 
 
 class Runner(_Section):
@@ -292,11 +304,7 @@ class Settings(_Section):
         sources = values.get("sources", {})
         if not isinstance(sources, dict):
             return values
-        merged = _BUILT_IN_SOURCES | sources
-        for name, built_in in _BUILT_IN_SOURCES.items():
-            own = sources.get(name)
-            if isinstance(own, dict) and own.get("kind", built_in["kind"]) == built_in["kind"]:
-                merged[name] = built_in | {"enabled": True} | own
+        merged = built_in_sources.beneath(sources)
         if len({name.replace("-", "_") for name in merged}) < len(merged):
             raise ValueError(
                 "two sources' names differ only in - and _, which Dagster cannot tell apart"
@@ -312,6 +320,18 @@ class Settings(_Section):
         if name not in self.runners:
             raise UsageError(f"There is no runner {name!r}. These are: {', '.join(self.runners)}.")
         return self.runners[name]
+
+    @property
+    def public(self) -> list[str]:
+        """The sources that the word `public` stands for."""
+        # These two are one corpus, and each would undo the other.
+        corpus = "aiconfigurator" if self.sources["aiconfigurator"].enabled else "aisimulate"
+        kinds = {"inferencex": ("public", "http"), corpus: ("package",)}
+        return [
+            name
+            for name, source in self.sources.items()
+            if source.kind in kinds.get(name, ("public",))
+        ]
 
     @cached_property
     def catalog(self) -> Catalog:

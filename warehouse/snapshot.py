@@ -15,7 +15,8 @@ from perflake.warehouse import settings
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
-from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG, PRICES
+from perflake.warehouse.catalog.relations.prices import PRICES
+from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG
 from perflake.warehouse.releases import connect, manifests
 from perflake.warehouse.releases.contents import Contents, in_order
 from perflake.warehouse.releases.manifests import At, Release, Table
@@ -98,8 +99,8 @@ class Snapshot:
         """The devices, names and prices that were in force for this release."""
         devices = {row.pop("hardware"): Device(**row) for row in self[HARDWARE_CATALOG].to_dicts()}
         aliases = {(kind, alias): name for kind, alias, name in self[ALIASES].rows()}
-        prices = self[PRICES].select("hardware", "usd_per_gpu_hour")
-        return Catalog(devices, aliases, dict(prices.rows()))
+        own = self[PRICES].filter(pl.col("provider").is_null())
+        return Catalog(devices, aliases, dict(own.select("hardware", "usd_per_gpu_hour").rows()))
 
     # SQL
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from perflake.assets.defs import specs
 from perflake.assets.fetch.given import Given
 from perflake.assets.fetch.listing import by_key
-from perflake.assets.fetch.request import AD_HOC, Request, resolve
+from perflake.assets.fetch.request import AD_HOC, Request, resolve, spelled_out
 from perflake.assets.stage.step import unfinished
 from perflake.assets.step import Item, Progress, Step
 from perflake.warehouse.storage.lake import Lake
@@ -31,7 +31,8 @@ Context = dg.AssetExecutionContext | dg.OpExecutionContext
 class FetchConfig(dg.Config):
     sources: list[str] = Field(
         default=["bundled"],
-        description="Configured names, paths, URLs, or requirements like aiconfigurator==0.7.0.",
+        description="Configured names, `public`, paths, URLs, or requirements like "
+        "aiconfigurator==0.7.0.",
     )
     supplied: dict[str, str] = Field(
         default={}, description="Context for files that leave it out, such as hardware: h100_sxm."
@@ -93,7 +94,7 @@ def requests(context: dg.AssetExecutionContext, step: Step) -> list[Request]:
     if "sources" not in written and context.job_name != INGEST_JOB:
         return []  # "Materialize all" fetches the bundled sources through their own asset.
     config, caller = FetchConfig(**written), context.resources.caller
-    shown = dict.fromkeys(config.sources)
+    shown = spelled_out(config.sources, step.settings)
     words = (real for word in shown for real in caller.secret_urls.get(word, [word]))
     given = Given.of(config.supplied, config.override, config.map)
     return [resolve(word, step.lake, step.settings, given) for word in words]

@@ -48,7 +48,8 @@ def source(owner: str, configured: Settings) -> dg.AssetSpec:
     is_off = "" if its.enabled else " It is not enabled, so only the job `ingest` fetches it."
     measured_by = configured.runners if isinstance(its, settings.SweepsSource) else ()
     # Its code version is of the settings that decide which files it gives, and so not of these.
-    timing = {"schedule", "enabled", "retries", "retry_wait_s", "fresh_within_hours", "timeout_s"}
+    timing = {"schedule", "enabled", "fresh_within_hours"}
+    timing |= {"retries", "retry_wait_s", "timeout_s", "pause_s"}
     return dg.AssetSpec(
         source_key(owner),
         description=_description(its) + is_off,
@@ -96,6 +97,9 @@ def _description(source: Source) -> str:
             return f"The files at `{source.path}`."
         case settings.HttpSource():
             return f"The file at `{without_secrets(source.url)}`."
+        case settings.PublicSource():
+            terms = f"{source.credit} ({source.licence or 'no licence stated'})"
+            return f"What is published at `{without_secrets(source.url)}` by {terms}."
         case settings.GitSource():
             return f"`{source.ref}` of the git repository `{without_secrets(source.url)}`."
         case settings.PackageSource():

@@ -87,6 +87,8 @@ class Fetched:
     """Whether a file that is not listed is gone from the source."""
     loose: bool = False
     """A folder that is not configured: each file in it is a source of its own."""
+    notes: list[str] = field(default_factory=list)
+    """What whoever runs the fetch should be warned of."""
 
     @property
     def is_a_package(self) -> bool:
@@ -118,10 +120,15 @@ class Fetched:
 class FetchError(PerflakeError):
     """A whole source could not be fetched."""
 
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """That of the HTTP answer, if one came."""
+
 
 class TryAgain(FetchError):
     """The failure may pass."""
 
-    def __init__(self, message: str, after_s: float = 0) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, after_s: float = 0, status: int | None = None) -> None:
+        super().__init__(message, status)
         self.after_s = after_s

@@ -5,8 +5,8 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -22,7 +22,7 @@ from perflake.assets.fetch.fetched import FetchError, TryAgain
 from perflake.assets.fetch.overrun import Overrun
 from perflake.assets.fetch.raw_store import Place, RawStore
 from perflake.warehouse import ids
-from perflake.warehouse.settings import HttpSource
+from perflake.warehouse.settings import HttpSource, WebSource
 from perflake.warehouse.storage import atomic
 from perflake.warehouse.storage.content import MAX_FILE_BYTES, is_html
 
@@ -32,6 +32,19 @@ _CHUNK_BYTES = 2**20
 
 
 def fetch(source: HttpSource, raw_store: RawStore) -> None:
+    url = without_secrets(source.url)
+    with downloaded(source, raw_store) as body:
+        path = unquote(urlsplit(url).path)
+        place = Place(raw_store.request.name, Path(path).name or "download", url, path, alone=True)
+        with body.open("rb") as file:
+            raw_store.add(place, file, body.stat().st_size, source.globs)
+        if raw_store.fetched.refusals:  # ask for all of it next time, whatever its ETag
+            body.with_suffix(".json").unlink(missing_ok=True)
+
+
+@contextmanager
+def downloaded(source: WebSource, raw_store: RawStore) -> Iterator[Path]:
+    """The cached body, brought up to date. No other process changes it meanwhile."""
     url = without_secrets(source.url)
     if f"={MASK}" in source.url:  # as when a command's run is launched again from the UI
         raise FetchError(f"{url} has a masked parameter. Give the real address.")
@@ -45,15 +58,10 @@ def fetch(source: HttpSource, raw_store: RawStore) -> None:
             words = f"{url}: {_cause(error)}"
             passing = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
             raise (TryAgain if isinstance(error, passing) else FetchError)(words) from None
-        path = unquote(urlsplit(url).path)
-        place = Place(raw_store.request.name, Path(path).name or "download", url, path, alone=True)
-        with body.open("rb") as file:
-            raw_store.add(place, file, body.stat().st_size, source.globs)
-        if raw_store.fetched.refusals:  # ask for all of it next time, whatever its ETag
-            body.with_suffix(".json").unlink(missing_ok=True)
+        yield body
 
 
-def _token(source: HttpSource) -> str | None:
+def _token(source: WebSource) -> str | None:
     if source.token_env is None:
         return None
     token = os.environ.get(source.token_env, "").strip()
@@ -73,7 +81,7 @@ def _cause(error: Exception) -> str:
     return f"the request failed ({type(error).__name__})."
 
 
-def _refresh(source: HttpSource, token: str | None, body: Path) -> None:
+def _refresh(source: WebSource, token: str | None, body: Path) -> None:
     url, validators = without_secrets(source.url), body.with_suffix(".json")
     headers = {
         "User-Agent": f"perflake/{perflake.__version__}",
@@ -98,10 +106,10 @@ def _refresh(source: HttpSource, token: str | None, body: Path) -> None:
         if status != httpx.codes.OK:
             words = f"{url} answered {status} {httpx.codes.get_reason_phrase(status)}."
             if status not in _MAY_PASS:
-                raise FetchError(words)
+                raise FetchError(words, status)
             after = _retry_after(response)
             raise TryAgain(
-                f"{words} It asks for a wait of {after:.0f} s." if after else words, after
+                f"{words} It asks for a wait of {after:.0f} s." if after else words, after, status
             )
         validators.unlink(missing_ok=True)
         with atomic.replacing(body) as aside:

@@ -27,8 +27,8 @@ _KINDS: dict[str, Kind] = {"framework": "framework", "precision": "dtype"}
 
 
 def with_inferred(lake: Lake, fetched: Fetched, source: Source, catalog: Catalog) -> Fetched:
-    """Packages, sweeps and the bundled sources state their set-ups themselves."""
-    if source.kind in ("bundled", "sweeps", "package") or fetched.is_a_package:
+    """Packages, publishers, sweeps and the bundled sources state their set-ups themselves."""
+    if source.kind in ("bundled", "sweeps", "package", "public") or fetched.is_a_package:
         return fetched
     top = lake.inbox if source.kind == "inbox" else None
     if isinstance(source, FolderSource):

@@ -1,36 +1,19 @@
 """Fetching one source by the module for its kind, with its retries."""
 
-import tenacity
-
-from perflake.assets.fetch import bundled, folder, git, http, package, sweeps
+from perflake.assets.fetch import bundled, folder, git, http, package, public, sweeps
 from perflake.assets.fetch.context import with_context
-from perflake.assets.fetch.fetched import Fetched, FetchError, TryAgain
+from perflake.assets.fetch.fetched import Fetched, FetchError
 from perflake.assets.fetch.raw_store import RawStore
 from perflake.assets.fetch.request import Request
+from perflake.assets.fetch.retries import retrying
 from perflake.warehouse import settings
 from perflake.warehouse.storage.lake import Lake
-
-LONGEST_WAIT_S = 300
 
 
 def fetch(lake: Lake, request: Request) -> Fetched:
     """A failure is returned, so that it stops no other."""
-    backoff = tenacity.wait_exponential(request.source.retry_wait_s, max=LONGEST_WAIT_S)
-
-    def wait(state: tenacity.RetryCallState) -> float:
-        error = state.outcome and state.outcome.exception()
-        return max(backoff(state), error.after_s if isinstance(error, TryAgain) else 0)
-
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(
-            lambda error: isinstance(error, TryAgain) and error.after_s <= LONGEST_WAIT_S
-        ),
-        stop=tenacity.stop_after_attempt(1 + request.source.retries),
-        wait=wait,
-        reraise=True,
-    )
     try:
-        return retrying(_attempt, lake, request)
+        return retrying(request.source)(_attempt, lake, request)
     except (FetchError, OSError) as error:
         return Fetched(request.name, error=str(error))
 
@@ -48,6 +31,8 @@ def _attempt(lake: Lake, request: Request) -> Fetched:
             folder.fetch(local, raw_store)
         case settings.HttpSource() as remote:
             http.fetch(remote, raw_store)
+        case settings.PublicSource() as published:
+            public.fetch(published, raw_store)
         case settings.GitSource() as repository:
             git.fetch(repository, raw_store)
         case settings.PackageSource() as requirement:

@@ -1,5 +1,6 @@
 """A Python package's data, downloaded by pip so that the user's own index settings apply."""
 
+import os
 import re
 import subprocess
 import sys
@@ -44,42 +45,44 @@ def fetch(source: PackageSource, raw_store: RawStore) -> None:
         raise FetchError(f"{source.requirement!r} is not a requirement: {error}") from None
     raw_store.lake.cache.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=raw_store.lake.cache, prefix=".pip-") as folder:
-        path = _newest_usable(requirement, Path(folder), source.timeout_s)
+        path = _newest_usable(requirement, Path(folder), source)
         place = Place(source_of(requirement.name), path.name, path.name, path.name, alone=True)
         with path.open("rb") as file:
             raw_store.add(place, file, path.stat().st_size)
 
 
-def _newest_usable(requirement: Requirement, folder: Path, timeout_s: float) -> Path:
+def _newest_usable(requirement: Requirement, folder: Path, source: PackageSource) -> Path:
     """Step back over releases whose data cannot be had. A network failure is no reason to."""
     passed_over: list[str] = []
     while len(passed_over) < _MOST_RELEASES_TRIED:
         try:
-            path, wheel = _download(requirement, folder, timeout_s)
+            path, wheel = _download(requirement, folder, source)
         except _Unusable:
             if not passed_over:
                 raise
             break
         try:
-            return _with_data(path, wheel, folder, timeout_s)
+            return _with_data(path, wheel, folder, source)
         except _Unusable as error:
             passed_over.append(f"{wheel.name} {wheel.version} has no data: {error}")
             requirement.specifier &= f"!={wheel.version}"
     raise FetchError(" ".join(passed_over))
 
 
-def _with_data(path: Path, wheel: Wheel, folder: Path, timeout_s: float, depth: int = 0) -> Path:
+def _with_data(
+    path: Path, wheel: Wheel, folder: Path, source: PackageSource, depth: int = 0
+) -> Path:
     """From 0.11 on, aiconfigurator keeps its data in a package that it requires."""
     with zipfile.ZipFile(path) as archive:
         if wheel.name not in FAMILY or any("systems/data/" in n for n in archive.namelist()):
             return path
     for other in map(Requirement, wheel.requires if depth < len(FAMILY) else ()):
         if source_of(other.name) in FAMILY and other.name != wheel.name:
-            return _with_data(*_download(other, folder, timeout_s), folder, timeout_s, depth + 1)
+            return _with_data(*_download(other, folder, source), folder, source, depth + 1)
     raise _Unusable("its wheel holds no tables.")
 
 
-def _download(requirement: Requirement, folder: Path, timeout_s: float) -> tuple[Path, Wheel]:
+def _download(requirement: Requirement, folder: Path, source: PackageSource) -> tuple[Path, Wheel]:
     wanted, into = f"{requirement.name}{requirement.specifier}", tempfile.mkdtemp(dir=folder)
     try:
         done = subprocess.run(
@@ -88,10 +91,11 @@ def _download(requirement: Requirement, folder: Path, timeout_s: float) -> tuple
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=timeout_s,
+            timeout=source.timeout_s,
+            env=os.environ | ({"PIP_INDEX_URL": source.url} if source.url else {}),
         )
     except subprocess.TimeoutExpired:
-        raise TryAgain(f"pip timed out on {wanted} after {timeout_s:g} s.") from None
+        raise TryAgain(f"pip timed out on {wanted} after {source.timeout_s:g} s.") from None
     if done.returncode:
         versions = re.search(r"\(from versions: (.*)\)", done.stderr)
         if versions and versions[1] != "none":

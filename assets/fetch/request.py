@@ -1,6 +1,7 @@
 """What to fetch: from the words on a command line or in the Launchpad to a source."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from perflake.assets.fetch.addresses import is_signed, without_secrets
 from perflake.assets.fetch.given import Given
 from perflake.assets.fetch.wheel import FAMILY, source_of
+from perflake.warehouse.built_in_sources import PUBLIC
 from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.settings import (
     FolderSource,
@@ -40,6 +42,13 @@ class Request:
 
 def is_url(word: str) -> bool:
     return bool(re.fullmatch(r"(?i)https?://\S+", word))
+
+
+def spelled_out(words: Iterable[str], settings: Settings) -> list[str]:
+    """The words, once each, with the public sources in place of `public`."""
+    is_a_group = PUBLIC not in settings.sources
+    named = (settings.public if word == PUBLIC and is_a_group else [word] for word in words)
+    return list(dict.fromkeys(word for several in named for word in several))
 
 
 def resolve(word: str, lake: Lake, settings: Settings, given: Given) -> Request:

@@ -9,6 +9,7 @@ from perflake.assets.fetch.inferred import with_inferred
 from perflake.assets.fetch.listing import LISTINGS, Listing, by_key
 from perflake.assets.fetch.raw_store import printable
 from perflake.assets.fetch.request import Request
+from perflake.assets.fetch.vanished import held_feeds, with_vanished_rows
 from perflake.assets.step import Step
 from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FETCHED, FailedCheck
@@ -25,9 +26,13 @@ def fetch(step: Step, requests: Sequence[Request], scheduled: bool = False) -> d
     lake, listings, failures = step.lake, {}, []
     outcomes: dict[int, Fetched] = {}
     with locks.running(lake):
+        feeds = held_feeds(lake)
         for request in step.progress.track("Fetching", requests):
             one = kinds.fetch(lake, request)
             one = with_inferred(lake, one, request.source, step.settings.catalog)
+            one = with_vanished_rows(feeds, lake, one)
+            for note in one.notes:
+                step.progress.warn(note)
             if any(one.rivals(earlier) for earlier in outcomes.values()):
                 one = Fetched(one.source, error="it is in this run twice. Ingest one at a time.")
             outcomes[id(request)] = one

@@ -13,6 +13,7 @@ from perflake.assets.read.text.json_nodes import Node
 from perflake.validations.problems import NO_PROBLEMS, Problem
 from perflake.warehouse.catalog.metrics import Metric
 from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.catalog.publishers import Publisher
 from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Content, Text
 
@@ -65,6 +66,10 @@ class Run:
     """What the commands above it state."""
     names_architecture: bool = False
     """Whether its `model` is only an architecture, like llama-bench's `llama 7B` for Mistral."""
+    identity: tuple[object, ...] | None = None
+    """What names the measurement, for a publisher that lists one several times. It counts once."""
+    publisher: Publisher | None = None
+    """Whose published record it is, if its tool also writes other people's."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,8 @@ class Reading:
     findings: pl.DataFrame = field(default_factory=lambda: NO_PROBLEMS)
     credit: str | None = None
     licence: str | None = None
+    publisher: Publisher | None = None
+    """Its rows state their own set-ups, so nothing around them or near the file is taken."""
 
 
 @dataclass(frozen=True)

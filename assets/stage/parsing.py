@@ -1,7 +1,7 @@
 """One file, from its bytes to harmonised rows. Nothing here touches the lake."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -40,11 +40,16 @@ class ParsedFile:
 def parse(file: RawFile, data: bytes, catalog: Catalog) -> ParsedFile:
     content, names = open_content(data), Names(catalog)
     form, reading = recognise(content, file.path, file.mapped or {})
+    if publisher := reading.publisher:
+        file = replace(file, inferred={})
+        reading = replace(reading, credit=publisher.credit, licence=publisher.licence)
+    else:
+        reading = replace(reading, runs=with_what_is_above(content, reading.runs))
     harmonised = [kernels.harmonise(kernel, file, names) for kernel in reading.kernels]
 
     tables = {name: _with_canonical_target(rows, names) for name, rows in reading.records.items()}
     harmoniser = serving.Harmoniser(file, names)
-    of_runs = harmoniser.runs(with_what_is_above(content, reading.runs)) if reading.runs else {}
+    of_runs = harmoniser.runs(reading.runs) if reading.runs else {}
     tables |= of_runs
     if reading.claims:
         tables[CLAIMS.name] = harmoniser.claims(reading.claims)

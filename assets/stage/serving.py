@@ -113,10 +113,15 @@ class Harmoniser:
             "reported_precision": written.precision,
             "supplied": sorted(name for name, by in merged.origins.items() if by == SUPPLIED),
             "extra": json.dumps(dict(run.extra), ensure_ascii=False, sort_keys=True),
-            "fingerprint": ids.digest(*self._numbered("canonical", identity, _values(run))),
+            "fingerprint": self._fingerprint(run, identity),
             "claim_id": run.claim_id,
             "last_row": run.source_row + lines if lines else None,
         }
+
+    def _fingerprint(self, run: Run, stated: Row) -> str:
+        if run.identity is None:
+            return ids.digest(*self._numbered("canonical", stated, _values(run)))
+        return ids.digest(run.tool, run.identity, self.file.supplied, self.file.overridden or {})
 
     def _claim_row(self, claim: Claim) -> Row:
         # The place is left out, so that a decision survives an edit elsewhere in the file.

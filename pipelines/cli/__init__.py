@@ -19,6 +19,7 @@ from perflake.pipelines.cli import (
     query,
     review,
     serving,
+    sources,
     sweep,
     up,
     upkeep,
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 for commands in (
     ingest,
+    sources,
     query,
     compare,
     estimate,

@@ -44,8 +44,9 @@ def ingest(
         list[str] | None,
         typer.Argument(
             metavar="[SOURCE|PATH|URL]...",
-            help="Configured sources, files, folders, archives, wheels, URLs, or requirements such "
-            "as aiconfigurator==0.7.0. Default: the bundled sources.",
+            help="`public` for all public sources, names that `perflake sources` lists, files, "
+            "folders, archives, wheels, URLs, or requirements such as aiconfigurator==0.7.0. "
+            "Default: the bundled sources.",
         ),
     ] = None,
     supplied: SetOption = None,
@@ -70,9 +71,10 @@ def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -
     from perflake.assets.fetch.given import Given
     from perflake.pipelines.cli import gaps, summary
     from perflake.warehouse import settings
+    from perflake.warehouse.built_in_sources import PUBLIC
 
     Given.of(**typed)
-    settings.load(Lake.locate(lake))
+    configured = settings.load(Lake.locate(lake))
     with summary.Bars() as progress:
         progress.say("Starting Dagster")
         from perflake.pipelines import launch
@@ -80,7 +82,8 @@ def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -
         opened = Lake.create(lake)
         report = launch.ingest(opened, sources, typed, force, progress)
     summary.of_ingest(report, launch.HOW_TO_FORCE)
-    if sources != ["bundled"]:
+    # No one value fills the gaps of a publisher's many runs.
+    if not {*sources} <= {"bundled", PUBLIC, *configured.public}:
         gaps.tell_of(report, sources)
     if report.failures:
         raise typer.Exit(1)

@@ -1,7 +1,7 @@
 """Commands about serving runs: `best` and `comparable`."""
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -31,9 +31,13 @@ _SHOWN = (
     "throughput_from",
     "prefill_throughput",
     "failed_requests",
+    "energy_per_token",
+    "power_scope",
+    "usd_per_gpu_hour",
     "usd_per_million_output_tokens",
     "gpus_needed",
     "usd_per_hour",
+    "measured_on",
     "differs_in",
     "run_id",
 )
@@ -50,8 +54,11 @@ def best(
     ] = None,
     price: Annotated[
         list[str] | None,
-        typer.Option(metavar="HARDWARE=USD", help="Per GPU and hour, over perflake.toml's."),
+        typer.Option(metavar="HARDWARE=USD", help="Per GPU and hour, over all other prices."),
     ] = None,
+    by: Annotated[
+        Literal["cost", "energy"], typer.Option(help="What to rank by, for each output token.")
+    ] = "cost",
     basis: Annotated[
         str | None,
         typer.Option(help="The statistic that the limits apply to. Default: the most reported."),
@@ -68,6 +75,7 @@ def best(
     import polars as pl
 
     from perflake.warehouse.analysis import serving
+    from perflake.warehouse.analysis.credits import provenance
     from perflake.warehouse.catalog.relations.serving_views import BASES
     from perflake.warehouse.snapshot import Snapshot
 
@@ -75,23 +83,27 @@ def best(
         raise UsageError(f"--basis must be one of {', '.join(BASES)}.")
     snapshot = Snapshot.open(lake, at)
     catalog = snapshot.settings().catalog
-    prices = {catalog.canonical("hardware", k) or "": _usd(v) for k, v in pairs(price).items()}
+    # A price in perflake.toml must not lose to a cloud's until the next ingest stores it.
+    own = {} if at else catalog.prices
+    named = [*own.items(), *((name, _usd(text)) for name, text in pairs(price).items())]
+    prices = {catalog.canonical("hardware", name) or "": usd for name, usd in named}
     limits = serving.Limits(max_ttft_ms, min_speed, load, prices)
-    ranking = serving.best(snapshot, catalog.canonical("model", model) or "", limits, basis)
+    ranking = serving.best(snapshot, catalog.canonical("model", model) or "", limits, basis, by)
     if not ranking.tally.can_rank:
         query = "select distinct model_family from serving.points order by 1"
         known = ", ".join(snapshot.frame(query).to_series()) or "none"
-        lines = (f"{model} has no run that can be ranked.", *ranking.tally.lines())
-        raise PerflakeError("\n".join([*lines, f"These models have runs that can: {known}."]))
+        why = (f"{model} has no run that can be ranked.", *ranking.tally.lines())
+        raise PerflakeError("\n".join([*why, f"These models have runs that can: {known}."]))
 
+    found = ranking.points.filter(pl.col("rank") <= top).drop("outcome")
+    lines = (*ranking.tally.lines(), *provenance(snapshot, found))
     if format == Format.TABLE:
         for _, points in ranking.points.group_by("comparability_key", maintain_order=True):
             _print_workload(points, top)
-        print(*map(harmless, ranking.tally.lines()), sep="\n")
+        print(*map(harmless, lines), sep="\n")
     else:
-        found = ranking.points.filter(pl.col("rank") <= top).drop("outcome")
         print_records(found.to_dicts(), format, found.columns)
-        for line in ranking.tally.lines():
+        for line in lines:
             tell(line)
 
 
@@ -106,7 +118,9 @@ def _print_workload(points: "pl.DataFrame", top: int) -> None:
     )
     print(harmless(f"{title} {RANKED_BY.get(first['ranked_by'], '')}".strip()))
     hidden = {name for name in _IF_THEY_DIFFER if points[name].n_unique() == 1}
-    _print_table(options.head(top), hidden)
+    if first["ranked_by"] != "energy_per_token":
+        hidden |= {"energy_per_token", "power_scope"}
+    _print_table(options.filter(options["rank"] <= top), hidden)
     if (unranked := points.filter(points["outcome"].is_in(LACKING))).height:
         print("Within the limits too, but they lack what it takes to rank them. Fastest per user:")
         _print_table(unranked.head(top), hidden)

@@ -187,7 +187,7 @@ def suggest(lake: Lake) -> None:
         "where hardware = 'rtx_5090'\"",
         'sql "select file_name, severity, findings, example from quality.summary"',
         "trace h200-vllm-gemm.csv 2",
-        "ingest aiconfigurator    # NVIDIA's whole public corpus, through pip",
+        "ingest public            # the public serving runs, prices and kernel tables",
         "up                       # the dashboard and the Dagster UI",
     ):
         tell(f"  {command} {arguments}")

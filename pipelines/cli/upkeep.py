@@ -111,6 +111,7 @@ def export(
     lake: LakeOption = None,
 ) -> None:
     """Write a release as one DuckDB file that needs neither the lake nor perflake."""
+    from perflake.warehouse.analysis.credits import credits
     from perflake.warehouse.releases import database
     from perflake.warehouse.snapshot import Snapshot
 
@@ -123,6 +124,10 @@ def export(
     with atomic.replacing(file.resolve()) as aside:
         database.build(opened, release, aside, self_contained=True)
     tell(f"Wrote release {release.number} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    if makers := credits(snapshot):
+        tell("Whoever passes it on owes these credits, which its lineage.files has for each file:")
+        for maker in makers:
+            tell(f"  {maker}")
 
 
 @app.command()

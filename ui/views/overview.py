@@ -5,8 +5,10 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import charts, release, tables, text
-from perflake.ui.queries import overview, sources
-from perflake.ui.queries.sources import Level
+from perflake.ui.queries import overview
+from perflake.warehouse.analysis import sources
+from perflake.warehouse.analysis.credits import credits
+from perflake.warehouse.analysis.sources import Level
 from perflake.warehouse.words import counted, first_few
 
 MOST_DEVICES = 12
@@ -106,7 +108,9 @@ st.header("Sources")
 text.note("Health is as of now. Files and rows are those of this release.")
 if health.height:
     columns = ("source", "health", "fetched_at", "files", "rows_loaded", "rows_quarantined")
-    tables.show(health, "sources", columns)
+    tables.show(health, "sources", (*columns, "licence"))
+    if makers := credits(snapshot):
+        text.note(f"Data: {'; '.join(makers)}.")
 
 if failing.height:
     st.header("Failing checks")

@@ -10,6 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from perflake.ui.components import charts, filters, names, release, tables, text
 from perflake.ui.queries import serving
+from perflake.warehouse.analysis.credits import provenance
 from perflake.warehouse.analysis.serving import Limits, best, usual_basis
 from perflake.warehouse.analysis.tally import LACKING, RANKED_BY
 from perflake.warehouse.catalog.relations.serving_views import BASES
@@ -80,9 +81,9 @@ def ask_prices(points: pl.DataFrame) -> dict[str, float]:
     st.markdown("**USD per GPU-hour**")
     prices: dict[str, float] = {}
     rankable = points.drop_nulls(["hardware", "output_throughput_per_gpu"])
-    for hardware, usual in (
-        rankable.select("hardware", "usd_per_gpu_hour").unique().sort("hardware").rows()
-    ):
+    # A larger set-up may be costed by a larger instance, so a device can have several prices.
+    lowest = rankable.group_by("hardware").agg(pl.col("usd_per_gpu_hour").min().round(4))
+    for hardware, usual in lowest.sort("hardware").rows():
         label, field = st.columns([1, 1.1], vertical_alignment="center", gap="xsmall")
         label.text(names.device(hardware))
         with field:
@@ -142,6 +143,7 @@ def verdict(points: pl.DataFrame, options: pl.DataFrame) -> str:
     top = options.row(0, named=True)
     cost, speed = top["usd_per_million_output_tokens"], top["user_speed"]
     measure, origin = top["ranked_by"], top["throughput_from"]
+    is_listed = top["price_from"] != "your own"
     quality = (
         "cheapest priced" if cost else "fastest" if measure in RANKED_BY else "most productive"
     )
@@ -158,6 +160,7 @@ def verdict(points: pl.DataFrame, options: pl.DataFrame) -> str:
     return (
         f"For {subject}, the {quality} measured set-up is "
         f"{machine}{f' ({stack})' * bool(stack)}: {', '.join(filter(None, facts))}. "
+        + (f"The price is from {top['price_from']}. " if cost and is_listed else "")
         + (
             f"Its throughput is derived from its {origin}."
             if origin not in (None, "reported")
@@ -197,6 +200,8 @@ def show_ranking(points: pl.DataFrame, answer: DeltaGenerator) -> None:
     if (unranked := points.filter(points["outcome"].is_in(LACKING))).height:
         st.header("Within the limits, but not ranked")
         show_points(unranked, "unranked")
+    if origins := provenance(snapshot, points):
+        text.note("\n".join(origins))
     st.header("Every run of the model, in all of its workloads")
     st.text("\n".join(ranking.tally.lines()))
 

@@ -9,7 +9,8 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, names, release, tables, text
-from perflake.ui.queries import sources, sweeps
+from perflake.ui.queries import sweeps
+from perflake.warehouse.analysis import sources
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.words import counted
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
-from perflake.warehouse.analysis.tally import Tally
+from perflake.warehouse.analysis.tally import LACKING, Tally
 from perflake.warehouse.catalog.relations.serving_views import BASES, SERVER, figure_column
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.snapshot import Snapshot
@@ -48,7 +48,11 @@ class Ranking:
 
 
 def best(
-    snapshot: Snapshot, family: str, limits: Limits, bases: Mapping[str, str] | str | None = None
+    snapshot: Snapshot,
+    family: str,
+    limits: Limits,
+    bases: Mapping[str, str] | str | None = None,
+    by: Literal["cost", "energy"] = "cost",
 ) -> Ranking:
     """Rank a model's points. `bases` gives the statistic for all comparability keys, or by key."""
     judged = snapshot.frame(
@@ -65,6 +69,7 @@ def best(
         usd=list(limits.prices.values()),
         family=family,
     )
+    judged = _by_energy(judged) if by == "energy" else judged
     chosen = [_with_differences(judged.clear())]
     for (key,), its in judged.group_by("comparability_key", maintain_order=True):
         basis = bases.get(key) if isinstance(bases, Mapping) else bases
@@ -73,9 +78,27 @@ def best(
     return Ranking(points, Tally.of(snapshot, family, points, judged))
 
 
+def _by_energy(points: pl.DataFrame) -> pl.DataFrame:
+    """The energy of GPUs is ranked apart from that of whole systems, each from 1."""
+    like = ("comparability_key", "basis", "power_scope")
+    is_known = pl.col("energy_per_token").is_not_null() & pl.col("power_scope").is_not_null()
+    meets_limits = pl.col("outcome").is_in(["qualified", *LACKING])
+    points = points.with_columns(
+        outcome=pl.when(~meets_limits)
+        .then("outcome")
+        .when(is_known)
+        .then(pl.lit("qualified"))
+        .otherwise(pl.lit("no energy")),
+        ranked_by=pl.lit("energy_per_token"),
+    ).sort(*like, "has_failures", "energy_per_token", "run_id", nulls_last=True)
+    qualifies = pl.col("outcome") == "qualified"
+    return points.with_columns(rank=pl.when(qualifies).then(qualifies.cum_sum().over(like)))
+
+
 def _with_differences(points: pl.DataFrame) -> pl.DataFrame:
     rows = [_details(point) for point in points.iter_rows(named=True)]
     names = {name for row in rows for name in row}
+    names -= {"input_limit", "output_limit"}  # The workload says as much.
     varying = {name for name in names if len({row.get(name) for row in rows}) > 1}
     said = (", ".join(f"{k}={v}" for k, v in row.items() if k in varying) or None for row in rows)
     return points.with_columns(differs_in=pl.Series(list(said), dtype=pl.String))

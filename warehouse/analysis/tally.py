@@ -14,6 +14,7 @@ RANKED_BY = {
     "user_speed": "They are ranked by speed per user.",
     "prefill_throughput": "They are ranked by prefill throughput.",
     "ttft_ms": "They are ranked by TTFT.",
+    "energy_per_token": "They are ranked by joules per output token, GPUs apart from systems.",
 }
 """What to say of a ranking that is not by cost or by throughput per GPU."""
 
@@ -35,6 +36,7 @@ _UNRANKED = {
     "no gpu_count": "for want of gpu_count: ingest with --set gpu_count=N",
     "no concurrency": "for want of concurrency: ingest with --set concurrency=N",
     "no throughput": "for want of a throughput, or of the TTFT and TPOT that it follows from",
+    "no energy": "for want of a power, or of whose it is: ingest with --set power_scope=gpus",
     "no ttft": "for want of a TTFT to hold against the limit",
     "no speed": "for want of a TPOT or speed to hold against the limit",
     "other basis": "for want of the same statistic of their latencies: try --basis {bases}",

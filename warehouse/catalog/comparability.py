@@ -10,6 +10,7 @@ Run = Mapping[str, Any]
 
 # 1,000 and 1,024 tokens are one workload, and so are 256 and 257 with a start token.
 _SNAP = 0.03
+_SHORTEST = 0.8
 _ROUND_LENGTHS = [base * 2**power for power in range(4, 24) for base in (2, 3)]
 # These time decoding apart from the prefill, which a rate of whole requests includes.
 _SINGLE_PHASE_TOOLS = (
@@ -21,7 +22,7 @@ _SINGLE_PHASE_TOOLS = (
     "sglang one batch",
 )
 # These say how and when a run went, and not what was chosen for it.
-_NO_CHOICE = ("requests", "failed_requests", "caveats", "measured_on")
+_NO_CHOICE = ("requests", "failed_requests", "caveats", "measured_on", "power_scope")
 
 
 def _rounded(tokens: int) -> str:
@@ -29,9 +30,16 @@ def _rounded(tokens: int) -> str:
     return f"{next(near, int(float(f'{tokens:.2g}'))):,}"
 
 
+def _length(run: Run, side: str) -> int | None:
+    """A workload whose lengths are drawn from just below a limit goes by that limit."""
+    mean, limit = run.get(f"{side}_tokens"), (run.get("settings") or {}).get(f"{side}_limit", "")
+    is_just_below = mean and limit.isdecimal() and _SHORTEST * int(limit) <= mean <= int(limit)
+    return int(limit) if is_just_below else mean
+
+
 def workload(run: Run) -> str | None:
     """None if the run does not say what work was asked for."""
-    given, generated = run.get("input_tokens"), run.get("output_tokens")
+    given, generated = _length(run, "input"), _length(run, "output")
     has_lengths = given is not None and generated is not None
     if not has_lengths and not run.get("scenario"):
         return None

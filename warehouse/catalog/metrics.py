@@ -38,7 +38,14 @@ METRICS = {
         Metric("tpot", "ms", False, "Time per output token, after the first."),
         Metric("itl", "ms", False, "Time between two streamed chunks."),
         Metric("e2e_latency", "ms", False, "Time from request to last token."),
-        Metric("power", "W", False, "Power draw."),
+        Metric("power", "W", False, "Power draw. The run's power_scope says whose."),
+        Metric(
+            "energy_per_token",
+            "J/token",
+            False,
+            "Energy for each output token, its prompt's share included. The run's power_scope says "
+            "whose.",
+        ),
     )
 }
 
@@ -58,6 +65,7 @@ UNITS: dict[str, tuple[str, str]] = {
         ("req/s", "1", ("requests per second", "requests/s", "requests/sec")),
         ("W", "1", ("w", "watts")),
         ("W", "1000", ("kw",)),
+        ("J/token", "1", ("j/token", "j/tok")),
     )
     for spelling in spellings
 }

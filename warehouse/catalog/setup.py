@@ -86,6 +86,11 @@ class Setup:
     warmth: str | None = _text("Whether the server was warmed up.", "first_run", "warm")
     prompt_cache: str | None = _text("Whether the prompt was seen before.", "fresh", "cached")
     deployment: str | None = _text("Whose hardware served it.", "local", "hosted")
+    power_scope: str | None = _text(
+        "Whose power and energy it reports: all of its GPUs', or the whole system's.",
+        "gpus",
+        "system",
+    )
     variant: str | None = _text("What sets this run apart from others of the same set-up.")
     settings: Mapping[str, object] | None = _field(
         "MAP(VARCHAR, VARCHAR)", "What else was stated of the set-up, such as flash attention."

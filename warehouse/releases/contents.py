@@ -12,6 +12,7 @@ from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations import tables
+from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.serving import CLAIMS, RUN_METRICS, RUNS
 from perflake.warehouse.catalog.relations.sweeps import EVIDENCE, MEASUREMENTS
 from perflake.warehouse.catalog.relations.tables import (
@@ -29,7 +30,7 @@ from perflake.warehouse.storage import parts
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.storage.store import each
 
-OF_FILES = tuple(table for table in TABLES.values() if "file_id" in table.schema)
+OF_FILES = tuple(t for t in TABLES.values() if "file_id" in t.schema and t is not PRICES)
 """The tables whose every row comes from one file, and comes and goes with it."""
 
 _ABOUT_ROWS = (FILES, PIECES, FINDINGS, QUARANTINE, RUN_METRICS, MEASUREMENTS, EVIDENCE)
@@ -104,7 +105,7 @@ class Contents:
         return (
             self.replace(tables.HARDWARE_CATALOG, tables.HARDWARE_CATALOG.frame(devices))
             .replace(tables.ALIASES, tables.ALIASES.frame(aliases))
-            .replace(tables.PRICES, tables.PRICES.frame(priced).sort("hardware"))
+            .replace(PRICES, PRICES.frame(priced).sort("hardware"))
             .replace(tables.METRIC_CATALOG, tables.METRIC_CATALOG.frame(metrics))
         )
 

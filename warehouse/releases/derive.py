@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from perflake.warehouse.releases import placement, precedence
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.releases.manifests import Release, Table
+from perflake.warehouse.releases.prices import with_listed_prices
 from perflake.warehouse.releases.resting import StoredRuns
 from perflake.warehouse.storage.lake import Lake
 
@@ -74,6 +75,6 @@ def derive(
         if not (affected := runs.affected(before, contents)):
             break
         resting -= affected
-    for rule in findings:
+    for rule in (with_listed_prices, *findings):
         contents = rule(contents)
     return Candidate(base, before, *placement.place(lake, base, contents))

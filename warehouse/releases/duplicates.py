@@ -31,7 +31,7 @@ _TOLERANCE = 0.0051
 _CENTS = (pl.col("value") * 100).round().cast(pl.Int64, strict=False).alias("cents")
 _HAS_4_DIGITS = pl.col("cents").cast(pl.String).str.strip_chars_end("0").str.len_bytes() >= 4
 _FIGURE = ("run_id", "metric", "stat", "value")
-_SETUP = ("run_id", "file_id", "comparability_key", *sorted(_MUST_NOT_DIFFER))
+_SETUP = ("run_id", "file_id", "comparability_key", "workload", *sorted(_MUST_NOT_DIFFER))
 
 
 def originals(runs: pl.DataFrame, metrics: pl.DataFrame) -> dict[str, str]:
@@ -59,6 +59,10 @@ def differ(a: Mapping[str, Any], b: Mapping[str, Any], retyped: bool = False) ->
     names = a.keys() & _MUST_NOT_DIFFER
     if a.get("checkpoint") == b.get("checkpoint") and _MIXED.search(a.get("checkpoint") or ""):
         names -= {"precision"}
+    # One may give the limits of its lengths where the other gives their means.
+    has_limits = any("input_limit" in (run.get("settings") or ()) for run in (a, b))
+    if has_limits and a.get("workload") == b.get("workload"):
+        names -= {"input_tokens", "output_tokens"}
     return not all(_agree(name, a[name], b[name], retyped) for name in names)
 
 

@@ -4,6 +4,8 @@ Every status is derived here from stored facts (when a file came and went, finge
 of retractions), so settling twice changes nothing and a retraction can be undone.
 """
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from perflake.warehouse.catalog.relation import Relation
@@ -18,12 +20,15 @@ from perflake.warehouse.catalog.relations.tables import (
     RETRACTIONS,
 )
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases import duplicates, neighbourhoods, restatements
+from perflake.warehouse.releases import duplicates, neighbourhoods, republished, restatements
 from perflake.warehouse.releases.contents import OF_FILES, RECORDS, Contents
 
 _PIECE = pl.concat_str("file_id", "dataset_id").alias("piece")
 _WITHDRAWN = pl.col("withdrawn_in").is_not_null()
 _LAST_SEEN = pl.col("withdrawn_in").fill_null(2**62)
+_IS_DISTINCT = pl.col("duplicate_of").is_null() & ~pl.col("retracted")
+_UNKNOWNS = pl.sum_horizontal(pl.col(column.name).is_null() for column in SETUP)
+_VAGUE = (pl.col("gpu_count").is_null(), _UNKNOWNS, pl.col("source_row"))
 
 
 def settle(contents: Contents) -> Contents:
@@ -44,8 +49,9 @@ def settle(contents: Contents) -> Contents:
         .otherwise(status)
     )
     told = neighbourhoods.is_told(files)
-    runs = _link_duplicates(contents[RUNS], files, "run_id", retracted, told)
+    runs = _link_duplicates(contents[RUNS], files, "run_id", retracted, told, within=_VAGUE)
     runs = _link_retellings(runs, contents[RUN_METRICS], told)
+    runs = _linked(runs, republished.originals(runs.filter(_IS_DISTINCT), contents[RUN_METRICS]))
     return (
         contents.replace(FILES, files.with_columns(status=status))
         .replace(PIECES, pieces)
@@ -56,9 +62,11 @@ def settle(contents: Contents) -> Contents:
 
 def _link_retellings(runs: pl.DataFrame, metrics: pl.DataFrame, told: pl.Expr) -> pl.DataFrame:
     """Of two tellings of a run, the original is the data file's, or else the one that says more."""
-    unknowns = pl.sum_horizontal(pl.col(column.name).is_null() for column in SETUP)
-    distinct = runs.filter(pl.col("duplicate_of").is_null(), ~pl.col("retracted"))
-    in_order = distinct.sort(_WITHDRAWN, told, unknowns, maintain_order=True)
+    distinct = runs.filter(_IS_DISTINCT).join(
+        metrics.group_by("run_id").len("figures"), on="run_id", how="left", maintain_order="left"
+    )
+    order = (republished.IS_SECOND_HAND, _WITHDRAWN, told, _UNKNOWNS, -pl.col("figures").cast(int))
+    in_order = distinct.sort(order, maintain_order=True)
     return _linked(runs, duplicates.originals(in_order, metrics))
 
 
@@ -126,18 +134,24 @@ def _is_retracted(id_column: str, retracted: list[str]) -> pl.Expr:
 
 
 def _link_duplicates(
-    rows: pl.DataFrame, files: pl.DataFrame, id_column: str, retracted: list[str], *last: pl.Expr
+    rows: pl.DataFrame,
+    files: pl.DataFrame,
+    id_column: str,
+    retracted: list[str],
+    *last: pl.Expr,
+    within: Sequence[pl.Expr] = (),
 ) -> pl.DataFrame:
     """Of rows with one fingerprint the original is the earliest, preferring current files.
 
-    Rows that meet a condition of `last` give way to those that do not.
+    Rows that meet a condition of `last` give way to those that do not. `within` orders the copies
+    in one file.
     """
     copies = ("fingerprint", "retracted")
     original = pl.col(id_column).first().over(copies)
     return (
         rows.join(files.select("file_id", "added_in", "withdrawn_in"), on="file_id")
         .with_columns(retracted=_is_retracted(id_column, retracted))
-        .sort(_WITHDRAWN, *last, "added_in", "file_id", id_column)
+        .sort(_WITHDRAWN, *last, "added_in", "file_id", *within, id_column)
         .with_columns(duplicate_of=pl.when(pl.int_range(pl.len()).over(copies) > 0).then(original))
     )
 

@@ -22,7 +22,7 @@ from perflake.warehouse.catalog.relations.tables import (
     TOO_FAST,
 )
 from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases import duplicates, neighbourhoods
+from perflake.warehouse.releases import duplicates, neighbourhoods, republished
 from perflake.warehouse.releases.contents import MAY_REST, Contents, stored
 from perflake.warehouse.releases.manifests import Release, Table
 from perflake.warehouse.storage import parts
@@ -88,7 +88,7 @@ class StoredRuns:
         )
         changed = (_differing(before[FILES], after[FILES]), after[RUNS], after[CLAIMS])
         files = {file for frame in changed for file in frame["file_id"].unique()}
-        files |= self.files_of(names - {None})
+        files |= self.files_of(names - {None}) | republished.files_concerned(runs, self._runs)
         # A claim's set-up is kept as it was written, and its names are looked up here.
         if not all(before[table].equals(after[table]) for table in (ALIASES, HARDWARE_CATALOG)):
             files |= self._with_claims

@@ -66,6 +66,7 @@ select
     ) as rank,
     * exclude (price, unmet, measure, merit) replace (
         price as usd_per_gpu_hour,
+        if(map_extract(prices, hardware)[1] is null, price_from, 'your own') as price_from,
         price * gpu_hours_per_million as usd_per_million_output_tokens,
         price * gpu_hours_per_million * output_tokens / (input_tokens + output_tokens)
             as usd_per_million_tokens

@@ -45,9 +45,27 @@ configurations as (
         repeats
         order by output_throughput_per_gpu, output_throughput, user_speed, prefill_throughput, run_id
     )
+),
+
+-- A run that needs a whole node is not costed by an offer of one GPU, unless there is no other.
+prices as (
+    select hardware, gpu_count, usd_per_gpu_hour,
+        if(
+            provider is null,
+            'your own',
+            concat_ws(', ', provider, region, instance, 'on demand', 'as of ' || as_of)
+        ) as price_from
+    from (select distinct hardware, gpu_count from configurations)
+    join catalog.prices using (hardware)
+    where provider is null or not spot and instance is not null
+    qualify 1 = row_number() over (
+        partition by hardware, gpu_count
+        order by provider is not null, greatest(0, least(coalesce(gpu_count, 1), 8) - gpus),
+            round(usd_per_gpu_hour, 6), provider, region, gpus, instance
+    )
 )
 
-select configurations.*, usd_per_gpu_hour,
+select configurations.*, usd_per_gpu_hour, price_from,
     1e6 / 3600 / output_throughput_per_gpu as gpu_hours_per_million,
     usd_per_gpu_hour * gpu_hours_per_million as usd_per_million_output_tokens,
     usd_per_million_output_tokens * output_tokens / (input_tokens + output_tokens)
@@ -59,7 +77,8 @@ select configurations.*, usd_per_gpu_hour,
         and output_throughput_per_gpu > coalesce(max(output_throughput_per_gpu) over faster_here, 0)
         as on_hardware_frontier
 from configurations
-left join catalog.prices using (hardware)
+left join prices on prices.hardware = configurations.hardware
+    and prices.gpu_count is not distinct from configurations.gpu_count
 window
     faster as (
         partition by comparability_key, basis, competes
@@ -67,7 +86,7 @@ window
         rows between unbounded preceding and 1 preceding
     ),
     faster_here as (
-        partition by comparability_key, basis, competes, hardware
+        partition by comparability_key, basis, competes, configurations.hardware
         order by user_speed desc, output_throughput_per_gpu desc, run_id
         rows between unbounded preceding and 1 preceding
     )

@@ -18,7 +18,8 @@ figures as (
 ),
 
 reported as (
-    select runs.*, figures.* exclude (run_id), files.name as file_name
+    select runs.*, figures.* exclude (run_id), files.name as file_name,
+        files.source, files.credit, files.licence
     from serving.runs as runs
     left join figures using (run_id)
     join lineage.files as files using (file_id)
@@ -93,6 +94,12 @@ select * replace (
     case
         when setup_id is null then output_throughput_per_gpu
         else coalesce(per_gpu, whole_output_throughput / gpu_count)
-    end as output_throughput_per_gpu
+    end as output_throughput_per_gpu,
+    -- A power that may be one GPU's or the whole system's gives no energy.
+    coalesce(
+        energy_per_token,
+        if(power_scope is null, null, coalesce(power_mean, power))
+            / nullif(whole_output_throughput, 0)
+    ) as energy_per_token
 )
 from derived

@@ -29,6 +29,8 @@ def read(content: Content, path: str) -> Reading | None:
         runs += (run for tool in known_tools().values() for run in tool.from_text(content))
     if not any(run.tool for run in runs):
         return None
+    if len(publishers := {run.publisher for run in runs if run.tool}) == 1 and any(publishers):
+        return Reading(len(runs), runs=runs, publisher=publishers.pop())
     taken = [(run.source_row, run.text) for run in runs] + [(n.line, n.text) for n in nodes]
     around = document.around(
         content,

@@ -130,6 +130,10 @@ class Record:
             figure = Figure(METRICS[metric], stat, value, name, str(written), divided_by)
             self._figures.setdefault((metric, stat), figure)
 
+    def value(self, metric: str, stat: str | None = None) -> float:
+        """A figure that has been taken, or 0."""
+        return found.value if (found := self._figures.get((metric, stat))) else 0
+
     def rates(self, metrics: Mapping[str, str]) -> None:
         """Take the fields that are plain figures in their metric's own unit."""
         for key, metric in metrics.items():

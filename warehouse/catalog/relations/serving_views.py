@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relation import Column, Relation, boolean, integer, real, text
+from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS
-from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, PRICES
+from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS
 
 BASES = ("median", "mean", "p90", "p95", "p99", "unstated")
 SERVER = (
@@ -29,6 +30,7 @@ SERVER = (
 
 _FROM_FIGURES = ("serving.metrics.value",)
 _FILE_NAME = replace(*FILES.copied("name"), name="file_name")
+_TERMS = FILES.copied("source", "credit", "licence")
 _CONFIGURATION = RUNS.copied(
     *SERVER, "input_tokens", "output_tokens", "context_tokens", "concurrency", "request_rate"
 )
@@ -65,6 +67,8 @@ def _figure(column: str) -> Column:
     about = f"Statistic: {stat or 'not stated'}."
     if column == "output_throughput_per_gpu":
         about = "It is filled wherever it follows; throughput_from says how."
+    if column == "energy_per_token":
+        about = "Where it is not reported, it is power over output throughput."
     description = f"{METRICS[metric].description} {about}"
     return real(column, description, METRICS[metric].unit, derives_from=_FROM_FIGURES)
 
@@ -88,8 +92,9 @@ RESULTS = Relation(
         *RUNS.copied("setup_id", "series_id", "setup_from"),
         *RUNS.copied("scenario", "warmth", "prompt_cache", "deployment", "variant", "caveats"),
         *RUNS.copied("tool", "workload", "comparability_key", "not_comparable", "supplied"),
-        *RUNS.copied("measured_on", "flags", "file_id", "source_row"),
+        *RUNS.copied("measured_on", "power_scope", "flags", "file_id", "source_row"),
         _FILE_NAME,
+        *_TERMS,
     ),
     (RUNS.name, RUN_METRICS.name, FILES.name),
 )
@@ -147,6 +152,15 @@ POINTS = Relation(
         boolean("on_hardware_frontier", "The same, among the points of its hardware."),
         integer("repeats", "Runs of this configuration. The one of median throughput stands here."),
         *RUNS.copied("setup_id", "series_id", "run_id", "flags", "file_id", "source_row"),
+        text(
+            "price_from",
+            "Your own price, or else the cheapest offer on demand of an instance that has as many "
+            "GPUs as the run, up to 8.",
+            derives_from=(f"{PRICES.name}.provider",),
+        ),
+        real("energy_per_token", "For each output token.", "J/token", derives_from=_FROM_FIGURES),
+        *RUNS.copied("power_scope"),
+        *_TERMS,
     ),
     (RUNS.name, RUN_METRICS.name, FINDINGS.name, PRICES.name),
 )

@@ -23,7 +23,7 @@ from perflake.warehouse.catalog.relation import (
     real,
     text,
 )
-from perflake.warehouse.catalog.relations import serving, sweeps
+from perflake.warehouse.catalog.relations import prices, serving, sweeps
 
 _TARGET = (HARDWARE, FRAMEWORK, FRAMEWORK_VERSION)
 _FROM_FILES = ("lineage.files",)
@@ -229,12 +229,6 @@ ALIASES = Relation(
     ),
 )
 
-PRICES = Relation(
-    "catalog.prices",
-    "The prices in force for this release, from perflake.toml. perflake has none of its own.",
-    (HARDWARE, real("usd_per_gpu_hour", "What one device costs for an hour.", "USD/h")),
-)
-
 METRIC_CATALOG = Relation(
     "catalog.metrics",
     "The vocabulary of serving metrics.",
@@ -304,7 +298,7 @@ MODEL_CONFIGS = Relation(
 
 TABLES = {
     table.name: table
-    for names in (vars(sweeps), vars(serving), dict(globals()))
+    for names in (vars(sweeps), vars(serving), vars(prices), dict(globals()))
     for table in names.values()
     if isinstance(table, Relation)
 }

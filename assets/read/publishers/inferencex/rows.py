@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isclose
 
 from perflake.assets.read.publishers.inferencex.export import exported_rows
 from perflake.assets.read.publishers.inferencex.layout import layout
+from perflake.assets.read.publishers.inferencex.lengths import drawn_up_to
 from perflake.assets.read.reading import Run, Tool
 from perflake.assets.read.text.json_nodes import Node
 from perflake.assets.read.text.vocabulary import mirrored
@@ -20,11 +22,20 @@ from perflake.assets.read.tools.record import (
     number,
     words,
 )
+from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.metrics import canonical_stat
+from perflake.warehouse.catalog.publishers import INFERENCEX
 from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Text
 
 _JSON_KEYS = ("tput_per_gpu", "output_tput_per_gpu", "request_metrics")
+_VERSION = re.compile(
+    r"(?:[:#]v?|:sglang-|_atom|-atom)(\d+\.\d+\.\d+(rc\d+)?(\.post\d+)?)(?![\d.])"
+)
+# Its key for a model may be the name of a whole line.
+_CHECKPOINTS = {"qwen3.5": "Qwen3.5-397B-A17B", "gemma4": "Gemma-4-31B"}
+# Slots empty as a benchmark ends, and a median is no mean, but neither makes this factor.
+_FAR_OFF = 10
 # Where the newer agentic results keep the figures that the older ones have at the top.
 _NESTED = {
     "tput_per_gpu": "throughput.per_gpu.total_tput_tps",
@@ -40,17 +51,17 @@ _NESTED = {
 
 def engine_version(image: str | None) -> str | None:
     """Read the tag of an engine's container image. A Dynamo image has Dynamo's version there."""
-    found = re.search(r"[:#]v?(\d+\.\d+\.\d+(?:rc\d+)?(?:\.post\d+)?)(?![\d.])", image or "")
+    found = _VERSION.search(image or "")
     return found[1] if found and "dynamo" not in (image or "") else None
 
 
 def from_json(node: Node) -> list[Run]:
     fields = dict(node.value)
-    if isinstance(fields.get("metrics"), dict):
+    if is_published := isinstance(fields.get("metrics"), dict):
         fields |= fields.pop("metrics")
     if not fields.keys() & _JSON_KEYS or not fields.keys() & {"hw", "hardware"}:
         return []
-    return [_run(Record("inferencex", _flattened(fields), node.line, node.text))]
+    return [_run(Record("inferencex", _flattened(fields), node.line, node.text), is_published)]
 
 
 def from_text(content: Text) -> Iterator[Run]:
@@ -58,7 +69,7 @@ def from_text(content: Text) -> Iterator[Run]:
         if isinstance(row, str):
             yield malformed("inferencex", line, row)
         elif row.get("hardware_key"):
-            yield _run(Record("inferencex", row, line))
+            yield _run(Record("inferencex", row, line), is_published=True)
         else:
             yield malformed("inferencex", line, "It has no Hardware Key, so it is no run.")
 
@@ -72,7 +83,8 @@ def _flattened(fields: Fields) -> Fields:
     return flat | fields
 
 
-def _run(record: Record) -> Run:
+def _run(record: Record, is_published: bool) -> Run:
+    """Anyone can run its harness, and draw lengths as they like. A published run is its own."""
     fields, take = record.fields, record.take
     scenario = words(take("scenario_type", "benchmark_type"))
     scenario = scenario if "agentic" in (scenario or "") else None
@@ -85,21 +97,52 @@ def _run(record: Record) -> Run:
     sent = fields.get("num_requests_total") if failed is None else None
     record.requests(take("num_requests_successful"), failed, sent)
 
-    framework = words(take("framework"))
+    framework, model = words(take("framework")), words(take("model"))
+    isl, osl = count(take("isl")), count(take("osl"))
     setup = Setup(
-        model=words(take("model")),
+        model=model,
+        checkpoint=_CHECKPOINTS.get(model or ""),
         framework=framework,
         framework_version=engine_version(words(fields.get("image"))),
         precision=words(take("precision")),
         speculation=words(take("spec_decoding", "spec_method")),
-        input_tokens=count(take("isl")) or count(fields.get("mean_input_tokens")),
-        output_tokens=count(take("osl")) or count(fields.get("mean_output_tokens_actual")),
+        input_tokens=isl or count(fields.get("mean_input_tokens")),
+        output_tokens=osl or count(fields.get("mean_output_tokens_actual")),
         concurrency=count(take("conc", "users")),
         scenario=scenario,
         settings=_settings(fields, framework),
         measured_on=day(fields.get("date")),
     )
-    return record.run(setup | spread | _hardware(fields))
+    if is_published and not scenario:
+        setup |= drawn_up_to(isl, osl)
+        _check_rate(record, setup, spread.gpu_count or 0)
+    run = record.run(setup | spread | _hardware(fields) | _take_power(record, spread))
+    return replace(run, publisher=INFERENCEX if is_published else None)
+
+
+def _check_rate(record: Record, setup: Setup, gpus: int) -> None:
+    """By Little's law, the tokens per second follow from the concurrency and a request's time."""
+    total = record.value("total_throughput_per_gpu") * gpus
+    seconds = record.value("e2e_latency", "median") / 1000
+    if not (total and seconds and setup.concurrency and setup.input_tokens and setup.output_tokens):
+        return
+    expected = setup.concurrency * (setup.input_tokens + setup.output_tokens) / seconds
+    if not 1 / _FAR_OFF < total / expected < _FAR_OFF:
+        said = (
+            f"{setup.concurrency:,} requests in flight for {seconds:.4g} s each make about "
+            f"{expected:,.0f} tok/s, but its GPUs add up to {total:,.0f}."
+        )
+        record.findings.append(Problem("contradicts_concurrency", "error", said))
+
+
+def _take_power(record: Record, spread: Setup) -> Setup:
+    """A disaggregated run's joules are its decode GPUs' only, so its energy is left to follow."""
+    if gpus := spread.gpu_count:
+        record.figure("avg_power_w", record.take("avg_power_w"), "power", "mean", divided_by=gpus)
+    if not spread.disaggregated:
+        record.rates({"joules_per_output_token": "energy_per_token"})
+    is_metered = record.value("power", "mean") or record.value("energy_per_token")
+    return Setup(power_scope="gpus" if is_metered else None)
 
 
 def _take_rates(record: Record, spread: Setup) -> None:
@@ -117,8 +160,6 @@ def _take_rates(record: Record, spread: Setup) -> None:
             record.figure(key, record.take(key), f"{kind}_throughput_per_gpu", divided_by=by)
     record.rates({f"{kind}_tput_tps": f"{kind}_throughput" for kind in ("output", "total")})
     record.rates({"input_tput_tps": "prefill_throughput"})
-    if gpus:
-        record.figure("avg_power_w", record.take("avg_power_w"), "power", "mean", divided_by=gpus)
 
 
 def _take_interactivity(record: Record, is_agentic: bool) -> None:
@@ -159,4 +200,4 @@ def _settings(fields: Fields, framework: str | None) -> Fields:
 
 
 # Its records are made from those of vLLM's client, which would take them for its own.
-TOOL = Tool("inferencex", _JSON_KEYS, from_json, from_text, version=2, order=-1)
+TOOL = Tool("inferencex", _JSON_KEYS, from_json, from_text, version=3, order=-1)

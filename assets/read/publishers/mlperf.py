@@ -1,7 +1,8 @@
 """The summary of a round of MLPerf Inference, as JSON or as CSV."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from perflake.assets.read.reading import Run, Tool
 from perflake.assets.read.tables.find import Header, find_tables
@@ -10,6 +11,7 @@ from perflake.assets.read.text.json_nodes import Node
 from perflake.assets.read.tools.record import Fields, Record, count, malformed, rows_of, words
 from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.names import slug
+from perflake.warehouse.catalog.publishers import MLPERF
 from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Text
 
@@ -33,6 +35,7 @@ _JSON_NAMES = {
     "framework": "Software",
 }
 _REQUIRED = {"Performance_Result", "Performance_Units", "Scenario"}
+_OF_A_RESULT = ("Submitter", "Category", "Platform", "UsedModel", "Model", "Scenario")
 # The metric, statistic and unit. SingleStream's result is its 90th percentile.
 _BY_UNIT = {
     "tokens/s": ("output_throughput", None, None),
@@ -42,6 +45,7 @@ _BY_UNIT = {
     "latency (s)": ("e2e_latency", "p90", "s"),
 }
 _LANGUAGE_MODEL = re.compile(r"(?i)llama|mixtral|deepseek|gpt|qwen")
+_ACCURACY = re.compile(r"-99(\.9)?$")
 _ENGINES = {"vllm": "vllm", "sglang": "sglang", "trtllm": r"(?:tensorrt|trt)[- ]?llm"}
 
 
@@ -57,10 +61,28 @@ def _is_header(headings: Sequence[Heading]) -> bool:
 
 def from_text(content: Text) -> Iterator[Run]:
     for table in find_tables(content, Header("mlperf.?model", _is_header)):
-        for line, row in zip(table.lines, rows_of(table, "result|watts"), strict=True):
-            yield _run(Record("mlperf", {_JSON_NAMES.get(k, k): v for k, v in row.items()}, line))
+        rows = (
+            {_JSON_NAMES.get(key, key): cell for key, cell in row.items()}
+            for row in rows_of(table, "result|watts")
+        )
+        for line, row in _with_power(zip(table.lines, rows, strict=True)):
+            yield _run(Record("mlperf", row, line))
         for line, problem in table.malformed.select("source_row", "explanation").rows():
-            yield malformed("mlperf", line, problem)
+            yield replace(malformed("mlperf", line, problem), publisher=MLPERF)
+
+
+def _with_power(rows: Iterable[tuple[int, Fields]]) -> list[tuple[int, Fields]]:
+    """The CSV gives a result's power in a row of its own, right below that of its speed."""
+    results: list[tuple[int, Fields]] = []
+    for line, row in rows:
+        above = results[-1][1] if results else {}
+        is_power = str(row["Performance_Units"]).lower() in ("watts", "millijoules", "joules")
+        if is_power and all(row.get(key) == above.get(key) for key in _OF_A_RESULT):
+            above["Power_Result"] = row["Performance_Result"]
+            above["Power_Units"] = row["Performance_Units"]
+        else:
+            results.append((line, row))
+    return results
 
 
 def _run(record: Record) -> Run:
@@ -74,9 +96,9 @@ def _run(record: Record) -> Run:
         said = "MLPerf inferred this result from another scenario. It was not run."
         record.findings.append(Problem("invalid_run", "error", said))
 
+    task = _ACCURACY.sub("", benchmark)
     if fields.get("Category") == "open":
         scenario += ", open division"
-        task = re.sub(r"-99(\.9)?$", "", benchmark)  # The number is a target of accuracy.
         if used and not slug(used).startswith(slug(task)):  # It ran another model's prompts.
             scenario += f" of {task}"
     precision = words(take("weight_data_types"))
@@ -86,9 +108,19 @@ def _run(record: Record) -> Run:
         concurrency=1 if scenario.startswith("SingleStream") else None,
         scenario=f"MLPerf {scenario}",
         variant=", ".join(filter(None, map(words, (take("Submitter"), take("System"))))) or None,
-        settings={"platform": words(take("Platform"))},
+        settings={
+            "platform": words(take("Platform")),
+            "division": words(take("Category")),
+            "round": words(take("version")),
+        },
+        power_scope="system" if record.value("power", "mean") else None,
     )
-    return record.run(setup | _devices(record) | _engine(words(fields.get("Software")) or ""))
+    run = record.run(setup | _devices(record) | _engine(words(fields.get("Software")) or ""))
+    # A run that meets both targets of accuracy is listed under each.
+    stated = run.setup.without("model", "power_scope").stated
+    results = [figure.value for figure in run.figures[:1]]
+    identity = (stated, _ACCURACY.sub("", setup.model or ""), *results)
+    return replace(run, identity=identity, publisher=MLPERF)
 
 
 def _take_result(record: Record, benchmark: str, scenario: str) -> None:
@@ -116,7 +148,9 @@ def _devices(record: Record) -> Setup:
         return Setup.of({"hardware": None} | mixed)
     of_nodes = (count(fields.get("a#")) or 0) * (count(fields.get("Nodes")) or 1)
     total = count(record.take("Total Accelerators")) or count(of_nodes)
-    return Setup(hardware=accelerator, gpu_count=total)
+    device = (accelerator or "").removeprefix("Virtualized ")
+    virtual = {"virtualised": device != accelerator or None}
+    return Setup(hardware=device, gpu_count=total, settings=virtual)
 
 
 def _engine(software: str) -> Setup:
@@ -133,4 +167,4 @@ def _engine(software: str) -> Setup:
     return Setup(framework=engine, framework_version=version)
 
 
-TOOL = Tool("mlperf_summary", ("Performance_Result",), from_json, from_text, version=1)
+TOOL = Tool("mlperf_summary", ("Performance_Result",), from_json, from_text, version=2)

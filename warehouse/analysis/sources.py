@@ -101,13 +101,15 @@ def health(snapshot: Snapshot, failing: pl.DataFrame) -> pl.DataFrame:
         ),
         held as (
             select sources.source, count(*) as files, sum(rows_loaded)::bigint as rows_loaded,
-                sum(rows_quarantined)::bigint as rows_quarantined
+                sum(rows_quarantined)::bigint as rows_quarantined,
+                string_agg(distinct licence, ', ' order by licence)
+                    || if(count(licence) < count(*), ', in part', '') as licence
             from sources join lineage.files as files
                 on starts_with(files.source || '/', sources.source || '/')
             where status <> 'retracted'
             group by all
         )
-        select source, fetched_at, scheduled, files, rows_loaded, rows_quarantined
+        select source, fetched_at, scheduled, files, rows_loaded, rows_quarantined, licence
         from sources left join held using (source)
         order by tried_at desc nulls first, source
         """,

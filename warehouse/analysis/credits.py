@@ -1,0 +1,33 @@
+"""Whom to credit for some rows, and on what terms they came."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from perflake.warehouse.catalog.relations.prices import PRICES
+from perflake.warehouse.catalog.relations.tables import FILES
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.snapshot import Snapshot
+
+
+def credits(snapshot: Snapshot, file_ids: Iterable[str] | None = None) -> list[str]:
+    """A line for each maker of these files, or of all files. Those that name none are left out."""
+    files = snapshot[FILES].filter(pl.coalesce("credit", "licence").is_not_null())
+    if file_ids is not None:
+        files = files.filter(is_among("file_id", {*file_ids}))
+    terms = files.select(pl.coalesce("credit", "source"), "licence").unique().sort(pl.all())
+    return [f"{credit} ({licence or 'no licence stated'})" for credit, licence in terms.rows()]
+
+
+def provenance(snapshot: Snapshot, options: pl.DataFrame) -> list[str]:
+    """Which prices some rows of serving.points were costed by, and whose data they are."""
+    costed = options.drop_nulls("usd_per_million_output_tokens")
+    used = costed.select("hardware", "usd_per_gpu_hour", "price_from").unique().sort(pl.all())
+    prices = [f"  {name} at {usd:.4g}: {origin}" for name, usd, origin in used.rows()]
+    clouds = {origin.partition(",")[0] for origin in used["price_from"]}
+    lists = snapshot[PRICES].filter(is_among("provider", clouds))["file_id"]
+    makers = credits(snapshot, {*options["file_id"], *lists})
+    return [
+        *(["Prices used, in USD per GPU and hour:", *prices] if prices else []),
+        *([f"Data: {'; '.join(makers)}."] if makers else []),
+    ]
