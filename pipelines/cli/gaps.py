@@ -13,6 +13,7 @@ from perflake.assets.release.report import Report
 from perflake.assets.stage.files import stored_file
 from perflake.pipelines.cli.output import tell
 from perflake.pipelines.cli.summary import invocation
+from perflake.warehouse.catalog.publishers import CREDITS
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.setup import COUNTS, INFERRED
 from perflake.warehouse.ids import is_among
@@ -33,7 +34,10 @@ _NEEDED = {
 
 
 def tell_of(report: Report, sources: Sequence[str]) -> None:
-    files = report.files()
+    # No one value fills the gaps of a publisher's many runs.
+    files = report.files().filter(
+        ~is_among("credit", CREDITS), pl.col("format") != "silicon_sample"
+    )
     runs = (
         report.after.scan(RUNS, but_not_in=report.before)
         .filter(is_among("file_id", files["file_id"]), pl.col("duplicate_of").is_null())

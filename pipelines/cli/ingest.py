@@ -71,10 +71,9 @@ def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -
     from perflake.assets.fetch.given import Given
     from perflake.pipelines.cli import gaps, summary
     from perflake.warehouse import settings
-    from perflake.warehouse.built_in_sources import PUBLIC
 
     Given.of(**typed)
-    configured = settings.load(Lake.locate(lake))
+    settings.load(Lake.locate(lake))
     with summary.Bars() as progress:
         progress.say("Starting Dagster")
         from perflake.pipelines import launch
@@ -82,8 +81,7 @@ def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -
         opened = Lake.create(lake)
         report = launch.ingest(opened, sources, typed, force, progress)
     summary.of_ingest(report, launch.HOW_TO_FORCE)
-    # No one value fills the gaps of a publisher's many runs.
-    if not {*sources} <= {"bundled", PUBLIC, *configured.public}:
+    if sources != ["bundled"]:
         gaps.tell_of(report, sources)
     if report.failures:
         raise typer.Exit(1)

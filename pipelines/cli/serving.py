@@ -41,6 +41,7 @@ _SHOWN = (
     "differs_in",
     "run_id",
 )
+_MOST_EMPTY = 3
 _IF_THEY_DIFFER = ("checkpoint", "framework_version")
 
 
@@ -98,13 +99,23 @@ def best(
     found = ranking.points.filter(pl.col("rank") <= top).drop("outcome")
     lines = (*ranking.tally.lines(), *provenance(snapshot, found))
     if format == Format.TABLE:
-        for _, points in ranking.points.group_by("comparability_key", maintain_order=True):
-            _print_workload(points, top)
+        _print_workloads(ranking.points.partition_by("comparability_key"), top)
         print(*map(harmless, lines), sep="\n")
     else:
         print_records(found.to_dicts(), format, found.columns)
         for line in lines:
             tell(line)
+
+
+def _print_workloads(workloads: "list[pl.DataFrame]", top: int) -> None:
+    from perflake.warehouse.analysis.tally import LACKING
+
+    full = [one for one in workloads if one["outcome"].is_in(["qualified", *LACKING]).any()]
+    shown = workloads if len(workloads) - len(full) <= _MOST_EMPTY else full
+    for points in shown:
+        _print_workload(points, top)
+    if others := len(workloads) - len(shown):
+        print(f"Nothing qualifies in {others:,} {'other ' * bool(shown)}workloads.\n")
 
 
 def _print_workload(points: "pl.DataFrame", top: int) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from perflake.warehouse.catalog.publishers import CREDITS
 from perflake.warehouse.catalog.relations.serving_views import BASES
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted
@@ -68,6 +69,10 @@ _STANDINGS = """
     group by 1
 """
 _UNNAMED = "select count(*) from serving.runs where model_family is null and duplicate_of is null"
+_PUBLIC = """
+    select count(*) > 0 from serving.runs join lineage.files using (file_id)
+    where model_family = $family and (list_contains($credits, credit) or tool = 'aiconfigurator')
+"""
 _WHY_NO_COST = (
     pl.when(deployment="hosted")
     .then(pl.lit("hosted"))
@@ -96,6 +101,7 @@ class Tally:
     other_bases: list[str]
     unnamed: int
     """Runs of the release that name no model, and so may be of this one."""
+    has_public_runs: bool
     can_rank: bool
     """Whether any run could qualify, under other limits or another basis."""
 
@@ -119,6 +125,7 @@ class Tally:
             sorted({*uncosted.filter(outcome="no price")["hardware"]}),
             [basis for basis in BASES if basis in unseen["basis"]],
             snapshot.frame(_UNNAMED).item(),
+            snapshot.frame(_PUBLIC, family=family, credits=list(CREDITS)).item(),
             can_rank=not of_any_basis.is_empty(),
         )
 
@@ -156,7 +163,10 @@ class Tally:
             and f"Besides, no model is named for {counted(self.unnamed, 'run')}: ingest with "
             "--set model=NAME.",
         )
-        return [line for line in lines if line]
+        said = [line for line in lines if line]
+        if self.has_public_runs and any("--set" in line for line in said):
+            said.append("--set is for your own files. No one value fills a publisher's gaps.")
+        return said
 
 
 def _runs(points: pl.DataFrame) -> Counter[str]:

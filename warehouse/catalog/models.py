@@ -53,11 +53,7 @@ _IDENTITY = _words(
 )
 
 # Shorter names that only one model goes by, among them those of InferenceX's API and of ollama.
-_SHORT_NAMES = {
-    "llama70b": "llama-3.3-70b",
-    "dsv4": "deepseek-v4-pro",
-    "dsv2lite": "deepseek-coder-v2-lite",
-}
+_SHORT_NAMES = {"llama70b": "llama-3.3-70b"}
 _SAME = {
     "dsr-1": "deepseek-r1",
     "deepseek-r1-671b": "deepseek-r1",

@@ -128,3 +128,4 @@ NVIDIA = Publisher("aisimulate", "NVIDIA, aiconfigurator", "Apache-2.0")
 """Its data comes in a Python package, and so from no address of its own."""
 
 ON_THE_WEB = {one.name: one for one in (INFERENCEX, MLPERF, TOKATLAS, MLENERGY, SKYPILOT, ARGONNE)}
+CREDITS = frozenset(one.credit for one in (*ON_THE_WEB.values(), NVIDIA))

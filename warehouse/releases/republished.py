@@ -11,8 +11,9 @@ import polars as pl
 from perflake.warehouse.ids import is_among
 
 # The mean and the median TPOT of one run are rarely further apart than this factor.
-_SKEW = 1.25
+_SKEW = 1.15
 _TWO_DECIMALS = 0.0051
+_LAYOUT = ("gpu_count", "disaggregated", "expert_parallel", "attention_dp")
 # aiconfigurator gives InferenceX's Llama 3.3 70B the name of its predecessor of the same shape.
 _FAMILY = pl.col("model_family").replace("llama-3.1-70b", "llama-3.3-70b")
 
@@ -50,8 +51,7 @@ def _from_inferencex() -> pl.Expr:
         pl.col("tpot_of").is_null()
         & pl.col("measured_on").is_not_null()
         & _same("family", "precision", "measured_on")
-        & (pl.col("gpu_count") == pl.col("gpu_count_of")).fill_null(True)
-        & (pl.col("disaggregated") == pl.col("disaggregated_of")).fill_null(True)
+        & pl.all_horizontal((pl.col(n) == pl.col(f"{n}_of")).fill_null(True) for n in _LAYOUT)
         & (_apart("tpot", "median_tpot").exp() < _SKEW)
     )
     # TTFT is far more skewed, so it only decides between runs whose TPOT is about as near.
@@ -97,7 +97,7 @@ _KNOWN = (
         _from_tokatlas(),
     ),
 )
-_SETUP = ("precision", "framework", "measured_on", "gpu_count", "disaggregated")
+_SETUP = ("precision", "framework", "measured_on", *_LAYOUT)
 
 
 def originals(runs: pl.DataFrame, metrics: pl.DataFrame) -> dict[str, str]:

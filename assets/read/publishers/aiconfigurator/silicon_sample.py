@@ -19,7 +19,7 @@ from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Content
 
 _FIGURES = {"silicon_ttft_ms": "ttft", "silicon_tpot_ms": "tpot"}
-_FROM_INFERENCEX = re.compile(r"^db-dump/|\bwip=|\baic_database_mode=")
+_FROM_INFERENCEX = re.compile(r"^db-dump/|\bwip=|-gap-analysis\.csv")
 _MAY_SPECULATE = "It may have used multi-token prediction, which the file does not record."
 _NAMING = ("model", "hardware", "framework", "precision", "concurrency", "input_tokens")
 

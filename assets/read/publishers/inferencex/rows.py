@@ -32,8 +32,15 @@ _JSON_KEYS = ("tput_per_gpu", "output_tput_per_gpu", "request_metrics")
 _VERSION = re.compile(
     r"(?:[:#]v?|:sglang-|_atom|-atom)(\d+\.\d+\.\d+(rc\d+)?(\.post\d+)?)(?![\d.])"
 )
-# Its key for a model may be the name of a whole line.
-_CHECKPOINTS = {"qwen3.5": "Qwen3.5-397B-A17B", "gemma4": "Gemma-4-31B"}
+# The API's keys that are no name of the model, or that of a whole line.
+_CHECKPOINTS = {
+    "dsr1": "DeepSeek-R1-0528",
+    "dsv2lite": "DeepSeek-Coder-V2-Lite-Instruct",
+    "dsv4": "DeepSeek-V4-Pro",
+    "gemma4": "Gemma-4-31B",
+    "llama70b": "Llama-3.3-70B-Instruct",
+    "qwen3.5": "Qwen3.5-397B-A17B",
+}
 # Slots empty as a benchmark ends, and a median is no mean, but neither makes this factor.
 _FAR_OFF = 10
 # Where the newer agentic results keep the figures that the older ones have at the top.
