@@ -3,8 +3,7 @@ import os
 import re
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from perflake.pipelines.cli import main
 from perflake.warehouse.storage.lake import Lake
-from support import Checked, ingest, write
+from support import Checked, ingest, serving, write
 
 settings.register_profile(
     "seeded",
@@ -24,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["buckets"]
+pytest_plugins = ["buckets", "publishers"]
 
 
 @pytest.fixture(autouse=True)
@@ -115,43 +114,8 @@ def page(browser_options):
     assert [url for url in asked if not local.match(url)] == []
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append(
-            SimpleNamespace(path=self.path, headers=self.headers, body=body)
-        )
-        self.server.answer(self)
-
-    do_POST = do_GET
-
-    def reply(self, status=200, body=b"", **headers):
-        body = body if isinstance(body, bytes) else body.encode()
-        self.send_response(status)
-        for name, value in ({"Content_Length": len(body)} | headers).items():
-            if value is not None:
-                self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def serve():
-    """Start an HTTP server on loopback. `answer` gets each request, and calls its `reply`."""
-    servers = []
-
-    def start(answer=lambda request: request.reply()):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        server.answer, server.requests = answer, []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    """Start an HTTP server on loopback, until the test ends."""
+    with ExitStack() as stack:
+        yield lambda answer=lambda request: request.reply(): stack.enter_context(serving(answer))

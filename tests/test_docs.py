@@ -18,8 +18,9 @@ def blocks(language, page="*.md"):
 
 
 @pytest.mark.parametrize("query", blocks("sql", "queries.md"), ids=lambda query: query[:30])
-def test_each_example_query_has_an_answer(reference, query):
-    assert rows(reference, query)
+def test_each_example_query_has_an_answer(reference, public_lake, query):
+    is_public = query in (ROOT / "docs/queries.md").read_text().partition("# Across the public")[2]
+    assert rows(public_lake if is_public else reference, query)
 
 
 def test_each_example_of_settings_is_valid(lake):

@@ -109,7 +109,7 @@ def health(snapshot: Snapshot, failing: pl.DataFrame) -> pl.DataFrame:
             where status <> 'retracted'
             group by all
         )
-        select source, fetched_at, scheduled, files, rows_loaded, rows_quarantined, licence
+        select source, fetched_at, scheduled, revision, files, rows_loaded, rows_quarantined, licence
         from sources left join held using (source)
         order by tried_at desc nulls first, source
         """,
@@ -121,7 +121,9 @@ def health(snapshot: Snapshot, failing: pl.DataFrame) -> pl.DataFrame:
     def judged(row: Row) -> tuple[str, Level]:
         # Each file of the inbox, or of a folder that is not configured, is a source of its own.
         its = [one for one in failed if f"{one['source']}/".startswith(f"{row['source']}/")]
-        return _judged(row, its, configured.get(row["source"]))
+        # A package's files are kept under its family's name, and its revision begins with its own.
+        package = configured.get(row["revision"].split()[0]) if is_package(row) else None
+        return _judged(row, its, package or configured.get(row["source"]))
 
     schema = {"health": pl.String, "level": pl.Int8}
     states = pl.DataFrame([*map(judged, found.to_dicts())], schema, orient="row")

@@ -75,7 +75,7 @@ def identifiers(run: Run) -> dict[str, str]:
 def describe(run: Run, metrics: Collection[str]) -> dict[str, str | None]:
     """The columns of serving.runs that say what a run compares with."""
     work, definition = workload(run), "whole requests"
-    if "unspecified_throughput" in metrics and {*metrics} <= {"unspecified_throughput", "power"}:
+    if {*metrics} - {"power", "energy_per_token"} == {"unspecified_throughput"}:
         definition = "unspecified"
     elif run.get("tool") in _SINGLE_PHASE_TOOLS or 0 in (
         run.get("input_tokens"),

@@ -16,6 +16,7 @@ from perflake.warehouse.catalog.dictionary import RELATIONS
 from perflake.warehouse.catalog.ops import OPS, op_of
 from perflake.warehouse.catalog.relation import Column, Relation
 from perflake.warehouse.catalog.relations import views
+from perflake.warehouse.catalog.relations.prices import INSTANCES, PRICES
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.serving_views import RESULT_FIGURES, STANDINGS
 from perflake.warehouse.catalog.relations.tables import TABLES
@@ -201,14 +202,15 @@ def _view_query(view: Relation) -> str:
 def _facts(
     lake: Lake, release: Release, relations: Mapping[str, Relation]
 ) -> dict[str, pl.DataFrame]:
-    # A release from before setup_id has the later views too, but keeps the lineage that it had.
+    # An older release has the later relations too, but keeps the lineage that it had.
     runs = release.tables.get(RUNS.name)
-    later = (STANDINGS, views.CAUSES) if runs and "setup_id" not in runs.columns else ()
+    later = [STANDINGS, views.CAUSES] if runs and "setup_id" not in runs.columns else []
+    later += [INSTANCES, PRICES] if runs and INSTANCES.name not in release.tables else []
     edges = (
         {"upstream": upstream, "downstream": name}
         for name, relation in relations.items()
         if name in release.tables or name.removeprefix("kernels.") not in OPS
-        if relation not in later
+        if name not in {one.name for one in later}
         for upstream in relation.derives_from
     )
     itself = {

@@ -1,6 +1,7 @@
 """One cloud's price list from SkyPilot's catalog. Its prices are for whole instances."""
 
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import polars as pl
@@ -57,7 +58,8 @@ def read(content: Content, path: str) -> Reading | None:
 
 
 def _typed(table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-    wanted = {one: INSTANCES[_COLUMNS[one.key]] for one in table.cells if one.key in _COLUMNS}
+    known = (one for one in table.cells if one.key in _COLUMNS)
+    wanted = {one: replace(INSTANCES[_COLUMNS[one.key]], unit=None) for one in known}
     rows, rejected = table.typed(wanted)
     return INSTANCES.conform(rows), rejected
 

@@ -31,7 +31,13 @@ COMPUTED = re.compile(
 )
 """A label of something that was worked out from the measurements, or is no measurement at all."""
 
-OF_ANYTHING = ("e2e_latency", "request_throughput", "power", "unspecified_throughput")
+OF_ANYTHING = (
+    "e2e_latency",
+    "request_throughput",
+    "power",
+    "energy_per_token",
+    "unspecified_throughput",
+)
 """The metrics that a network, a database or a vision model has too."""
 OFFERED_RATE = ("qps", "rps", "req_s")
 

@@ -24,6 +24,8 @@ _PHRASES = {
     "tok/s": rf"(?:toks?|tokens?|tks?|t) {_PER_SECOND}|tps|tokps",
     "req/s": rf"(?:reqs?|requests?|queries) {_PER_SECOND}|[rq]ps",
     "ms TPOT": r"ms (?:per )?(?:output )?(?:token|tok)(?! latency)",
+    "j/token": r"(?:energy )?(?:j|joules) (?:per )?(?:output )?tok(?:en)?",
+    "ENERGY": r"energy per (?:output )?tok(?:en)?",
     "ms": r"ms|msecs?|millis(?:econds)?",
     "s": r"s|secs?|seconds?|秒",
     "us": r"us|usec|microseconds",
@@ -117,7 +119,7 @@ def is_explicit(tags: Sequence[str | None]) -> bool:
     """Whether the words name a metric even without a unit, which `Output` and `Latency` do not."""
     said = {*tags}
     is_a_speed = "SPEED" in said and bool(said & _OF_A_RATE)
-    return is_a_speed or bool(said & {*_TIMES, "THROUGHPUT", "POWER"})
+    return is_a_speed or bool(said & {*_TIMES, "THROUGHPUT", "POWER", "ENERGY"})
 
 
 def is_bare_output(tags: Sequence[str | None]) -> bool:
@@ -134,6 +136,8 @@ def _metric(words: set[str], unit: str | None) -> str | None:
         return "e2e_latency" if words <= {"LATENCY", "STREAM"} else None
     if "POWER" in words or unit == "W":
         return "power" if words <= {"POWER"} else None
+    if "ENERGY" in words or unit == "J/token":
+        return "energy_per_token" if words <= {"ENERGY"} else None
     if unit == "req/s" or "REQUESTS" in words:
         is_rate = words <= {"REQUESTS", "THROUGHPUT", "WHOLE", "TOTAL", "SYSTEM"}
         return "request_throughput" if is_rate else None

@@ -102,3 +102,27 @@ def test_two_releases_in_one_run_are_not_mixed(lake, index):
 
 def test_a_mistyped_file_name_is_not_a_package(lake):
     assert "no such file" in failures(ingest(lake, "results.csv"))[0]
+
+
+def test_profiles_are_datasets_of_their_own_and_a_tests_copy_is_no_data(lake, tmp_path):
+    table = pl.read_csv(gemm_csv().encode()).select("gemm_dtype", "m", "n", "k", "latency")
+    systems = "aisimulate_core/systems"
+    members = {
+        f"{systems}/profiles/{profile}/data/gb300/gemm/sglang/dev-1/gemm_perf.parquet": as_parquet(
+            table.with_columns(pl.col("latency") * factor, sample_count=5).write_csv()
+        )
+        for profile, factor in (("dsv41/full", 1), ("dsv41/tp2/full", 3))
+    }
+    members[f"{systems}/data/b200_sxm/power_upstream/gemm.parquet.source"] = as_parquet(gemm_csv())
+    module = "component,geometry,batch_size,prefix,x,latency,kernel_source\nmhc,{},1,0,8,0.2,k\n"
+    members[f"{systems}/data/gb300/dsv41/sglang/dev-1/dsv41_module_perf.parquet"] = as_parquet(
+        module
+    )
+    report = ingest(lake, wheel(tmp_path, "aisimulate", "0.13.0.dev1", members))
+    assert report.release.message == "Ingest aisimulate 0.13.0.dev1: 3 files added"
+    assert rows(lake, "select op, hardware, timing_method from kernels.datasets order by all") == [
+        ("dsv41_module", "gb300", None),
+        ("gemm", "gb300", "profile dsv41/full"),
+        ("gemm", "gb300", "profile dsv41/tp2/full"),
+    ]
+    assert one(lake, "select count(*) from quality.findings") == 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import kernel_tool_samples
 import local_tool_samples
+import publisher_samples
 import pytest
 import server_tool_samples
 import table_samples
@@ -43,7 +44,13 @@ TOOL_SAMPLES = {
 }
 OF_READERS = [
     (reader, f"{reader}/{name}", text)
-    for module in (kernel_tool_samples, local_tool_samples, server_tool_samples, table_samples)
+    for module in (
+        kernel_tool_samples,
+        local_tool_samples,
+        publisher_samples,
+        server_tool_samples,
+        table_samples,
+    )
     for reader, its in module.SAMPLES.items()
     for name, text in its.items()
 ]

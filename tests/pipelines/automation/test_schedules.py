@@ -11,6 +11,12 @@ def test_schedules_and_sensors_have_these_names(lake):
     assert {s.name: (s.cron_schedule, s.default_status.value) for s in built.schedules} == {
         "ingest_aiconfigurator": ("0 6 * * *", "STOPPED"),
         "ingest_inferencex": ("0 6 * * *", "STOPPED"),
+        "ingest_mlperf": ("10 6 * * 1", "STOPPED"),
+        "ingest_tokatlas": ("20 6 * * *", "STOPPED"),
+        "ingest_mlenergy": ("30 6 * * 1", "STOPPED"),
+        "ingest_skypilot": ("40 6 * * *", "STOPPED"),
+        "ingest_argonne": ("50 6 1 * *", "STOPPED"),
+        "ingest_aisimulate": ("0 6 * * *", "STOPPED"),
         "backtest_schedule": ("0 8 * * *", "RUNNING"),
         "ingest_week_days": ("0 6 * * 1-5", "RUNNING"),
         "sweep_local": ("0 2 * * 6", "STOPPED"),
@@ -30,5 +36,11 @@ def test_each_source_with_a_schedule_has_a_freshness_policy_whether_it_is_on_or_
     assert windows == {
         "sources/week-days": timedelta(days=6, hours=1),
         "sources/aiconfigurator": timedelta(days=2, hours=1),
+        "sources/aisimulate": timedelta(days=2, hours=1),
         "sources/inferencex": timedelta(days=2, hours=1),
+        "sources/tokatlas": timedelta(days=2, hours=1),
+        "sources/skypilot": timedelta(days=2, hours=1),
+        "sources/mlperf": timedelta(days=14, hours=1),
+        "sources/mlenergy": timedelta(days=14, hours=1),
+        "sources/argonne": timedelta(days=62, hours=1),
     }

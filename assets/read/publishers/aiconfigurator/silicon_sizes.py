@@ -50,7 +50,8 @@ def layout(fields: Fields, concurrency: int | None, is_inferencex: bool) -> Setu
         return _unmultiplied(worker)
     # A batch that falls short of the concurrency means more workers, or ranks, than are listed.
     batch = (count(fields.get("batch_size")) or 1) * worker.attention_dp
-    if concurrency == batch and worker.moe_tp * worker.moe_ep in (1, worker.gpus):
+    experts_fit = sorted((worker.moe_tp, worker.moe_ep)) in ([1, 1], [1, worker.gpus])
+    if concurrency == batch and experts_fit:
         return worker.setup | Setup(disaggregated=False, gpu_count=worker.gpus)
     return Setup.of({"disaggregated": False, "gpu_count": None, "settings": _stated(fields, "")})
 

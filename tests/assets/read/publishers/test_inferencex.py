@@ -1,5 +1,6 @@
 import json
 
+import publisher_samples
 import pytest
 import tool_samples as samples
 from loaded import has, only
@@ -64,3 +65,40 @@ def test_nested_agentic_results_do_not_count_their_warm_up_as_failed(check):
 def test_the_export_s_unit_of_time_is_the_one_that_its_interactivity_shows(check, text):
     row = only(check(text))
     has(row, ttft_median_ms=250, tpot_median_ms=10, gpu_count=4, output_throughput_per_gpu=None)
+
+
+def test_only_its_published_lengths_are_known_to_be_limits(check):
+    row = publisher_samples.inferencex(isl=8192, metrics={"tput_per_gpu": 4600})
+    published = only(check(json.dumps([row])))
+    has(published, input_tokens=7373, output_tokens=922, workload="8,192 in, 1,024 out")
+    has(only(check(json.dumps(row.pop("metrics") | row))), input_tokens=8192)
+
+
+@pytest.mark.parametrize(
+    ("image", "version"),
+    [
+        ("rocm/sgl-dev:sglang-0.5.6.post1-rocm700-mi35x", "0.5.6.post1"),
+        ("rocm/atom:rocm7.2.4_ubuntu24.04_py3.12_pytorch_release_2.10.0_atom0.1.3", "0.1.3"),
+        ("rocm/atom:rocm7.2.3_pytorch_release_2.10.0_atom20260511", None),
+        ("nvcr.io/nvidia/ai-dynamo/tensorrtllm-runtime:0.8.1.post2", None),
+        (None, None),
+    ],
+)
+def test_the_version_is_the_engines_and_no_other_in_the_tag(check, image, version):
+    has(
+        only(check(json.dumps([publisher_samples.inferencex(image=image)]))),
+        framework_version=version,
+    )
+
+
+@pytest.mark.parametrize(
+    "metrics", [{"tput_per_gpu": 25}, {"median_e2el": 14412, "median_ttft": 211}]
+)
+def test_rates_that_do_not_fit_the_load_are_an_error(check, metrics):
+    found = check(json.dumps([publisher_samples.inferencex(metrics=metrics)]))
+    assert found.findings.filter(check="contradicts_concurrency")["severity"].to_list() == ["error"]
+
+
+def test_a_key_that_names_a_line_of_models_becomes_the_one_that_ran(check):
+    row = only(check(json.dumps([publisher_samples.inferencex(model="qwen3.5")])))
+    has(row, model="qwen3.5", model_family="qwen-3.5-397b-a17b")
