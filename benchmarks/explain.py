@@ -53,7 +53,9 @@ def errors(found: np.ndarray) -> np.ndarray:
 
 
 def report(snapshot: Snapshot) -> list[Result]:
-    query = "select run_id, ttft_ms, tpot_ms from serving.results where tool = 'aiconfigurator'"
+    query = """
+        select run_id, ttft_mean_ms, tpot_mean_ms from serving.results where tool = 'aiconfigurator'
+    """
     measured = {run_id: (ttft, tpot) for run_id, ttft, tpot in snapshot.frame(query).rows()}
     dense, others = [], []
     for its_run, one in breakdowns(snapshot):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
     from polars import DataFrame
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["__version__", "estimate", "open"]
 
 # Both libraries report usage unless told otherwise, and read these when they are imported.

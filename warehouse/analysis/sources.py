@@ -109,7 +109,8 @@ def health(snapshot: Snapshot, failing: pl.DataFrame) -> pl.DataFrame:
             where status <> 'retracted'
             group by all
         )
-        select source, fetched_at, scheduled, revision, files, rows_loaded, rows_quarantined, licence
+        select source, fetched_at, scheduled, revision, files, rows_loaded, rows_quarantined,
+            licence
         from sources left join held using (source)
         order by tried_at desc nulls first, source
         """,
