@@ -103,7 +103,9 @@ class Publishers:
         rows = [row for row in self.runs if row["model"] == self.models[query["model"]]]
         if not is_history:
             by_day = sorted(rows, key=lambda row: row["date"])
-            return [*{(r["hardware"], r.get("conc"), r["isl"]): r for r in by_day}.values()]
+            return [
+                *{(r["hardware"], r.get("conc"), r["isl"], r["osl"]): r for r in by_day}.values()
+            ]
         if query.get("benchmarkType"):
             rows = [row for row in rows if row.get("benchmark_type") == query["benchmarkType"]]
         else:

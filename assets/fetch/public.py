@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from perflake.assets.fetch.addresses import without_secrets
-from perflake.assets.fetch.fetched import FetchError
+from perflake.assets.fetch.fetched import FetchError, Refusal
 from perflake.assets.fetch.raw_store import RawStore
 from perflake.assets.fetch.site import Site
 from perflake.assets.read.publishers.inferencex import feed
@@ -24,7 +24,13 @@ _YEAR_OF_ROUND_0 = 2020
 def fetch(source: PublicSource, raw_store: RawStore) -> None:
     publisher = publishers.ON_THE_WEB[source.publisher]
     site = Site(publisher, source, raw_store)
-    _FINDERS.get(publisher, _one_file)(site, source.url.rstrip("/"))
+    try:
+        _FINDERS.get(publisher, _one_file)(site, source.url.rstrip("/"))
+    except FetchError as error:
+        if not raw_store.fetched.files:
+            raise
+        reason = f"the fetch was given up part of the way. {error}"
+        raw_store.fetched.refusals.append(Refusal(raw_store.request.name, "", reason))
     if not (raw_store.fetched.files or raw_store.fetched.refusals):
         raise FetchError(f"{without_secrets(source.url)} has none of its files. Has it moved?")
 
@@ -68,12 +74,15 @@ def _inferencex(site: Site, url: str) -> None:
         site.raw_store.fetched.notes.append(
             "InferenceX does not list its models, so only those that perflake knows are fetched."
         )
+    histories = {}  # They come last, as the slowest to answer and so the likeliest to fail.
     for model in models:
         address = f"{api}/v1/benchmarks?{urlencode({'model': model})}"
         newest = site.keep(address, f"{model}/newest.json", _UNKNOWN_MODEL)
         for name, query in sorted(_workloads(newest).items()) if newest else ():
             address = f"{api}/v1/benchmarks/history?{urlencode({'model': model} | query)}"
-            site.keep(address, f"{model}/history-{name}.json", absent=())
+            histories[f"{model}/history-{name}.json"] = address
+    for name, address in histories.items():
+        site.keep(address, name, absent=())
 
 
 def _models(openapi: Any) -> tuple[str, ...]:

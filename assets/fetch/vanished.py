@@ -13,6 +13,7 @@ import polars as pl
 
 from perflake.assets.fetch.fetched import Fetched, RawFile
 from perflake.assets.read.publishers.inferencex import feed
+from perflake.warehouse.catalog.publishers import VANISHED
 from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.ids import is_among
@@ -53,7 +54,7 @@ def _excerpt(lake: Lake, earlier: dict[str, Any], file: RawFile) -> Iterator[Raw
         sha256, day = raw.keep(lake, data), earlier["fetched_at"].date()
         yield replace(
             file,
-            name=f"{file.name}.vanished-{sha256[:12]}",
+            name=f"{file.name}{VANISHED}{sha256[:12]}",
             sha256=sha256,
             size_bytes=len(data),
             origin=f"{earlier['origin']}: the rows of {day} that the next answer lacked",

@@ -22,6 +22,7 @@ WHOLE = ("output_throughput", "prefill_throughput")
 COSTS = ("usd_per_million_output_tokens", "gpus_needed", "usd_per_hour")
 APART = ("checkpoint", "framework_version", "differs_in")
 NOTES = ("throughput_from", "flags")
+TERMS = ("credit", "licence")
 MEASURES = {
     "output_throughput_per_gpu": "tok/s per GPU",
     "output_throughput": "tok/s in all",
@@ -208,7 +209,7 @@ def show_ranking(points: pl.DataFrame, answer: DeltaGenerator) -> None:
 
 def show_points(points: pl.DataFrame, name: str) -> None:
     whole = () if points["output_throughput_per_gpu"].count() else WHOLE
-    columns = ("rank", "hardware", *SET_UP, *FIGURES, *whole, *COSTS, *NOTES, *APART)
+    columns = ("rank", "hardware", *SET_UP, *FIGURES, *whole, *COSTS, *NOTES, *APART, *TERMS)
     tables.show(points, name, columns)
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from perflake.validations.problems import figure
 from perflake.warehouse.analysis.targets import DESCRIBED
 from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.publishers import VANISHED
 from perflake.warehouse.catalog.relations.serving import CLAIMS, RUNS
 from perflake.warehouse.catalog.relations.tables import COUNTS, DATASETS, FILES, PIECES, QUARANTINE
 from perflake.warehouse.ids import is_among
@@ -216,6 +217,14 @@ class Summaries:
 
         old = files(self._before).filter(pl.col("rows_loaded") > 0)
         pairs = old.join(files(self._after), on=("source", "name"), suffix="_new")
+        # Rows that have left a feed for a file of their own are not lost.
+        arrived = self._after[FILES].filter(~is_among("file_id", self._before[FILES]["file_id"]))
+        moved = arrived.filter(pl.col("name").str.contains(VANISHED, literal=True)).select(
+            "source", name=pl.col("name").str.split(VANISHED).list.first(), moved="rows_loaded"
+        )
+        pairs = pairs.join(moved, on=("source", "name"), how="left").with_columns(
+            pl.col("rows_loaded_new") + pl.col("moved").fill_null(0)
+        )
         has_runs = is_among("file_id", self._before[RUNS]["file_id"])
         return pairs.filter(
             (pl.col("file_id") != pl.col("file_id_new"))

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 _GITHUB = "https://raw.githubusercontent.com"
 
+VANISHED = ".vanished-"
+"""It follows a feed's name in that of a file with rows that have left the feed."""
+
 
 @dataclass(frozen=True)
 class Publisher:

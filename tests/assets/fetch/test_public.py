@@ -183,3 +183,19 @@ def test_a_publishers_file_is_known_by_itself_and_takes_nothing_from_its_folder(
     packed = check(gzip.compress(text.encode()), f"b/cloud/{name}.gz")
     assert packed.rows.equals(plain.rows)
     assert packed.contents.frames["lineage.files"]["credit"].item()
+
+
+def test_a_feed_may_shrink_to_a_tenth_since_nothing_is_lost(lake, publishers):
+    publishers.runs = [samples.inferencex(scale=conc / 64, conc=conc) for conc in range(40, 70)]
+    ingest(lake, "inferencex")
+    publishers.runs = [*publishers.runs[:2], samples.inferencex(scale=1.25, hardware="h200")]
+    assert not ingest(lake, "inferencex").failures
+    assert dict(rows(lake, COUNTS)) == {"inferencex": 31}
+
+
+def test_the_newest_runs_arrive_though_no_history_does(lake, publishers):
+    publishers.runs = [samples.inferencex(osl=osl) for osl in (1000, 1100, 1200, 1300)]
+    publishers.faults["/api/v1/benchmarks/history"] = 504
+    assert "given up part of the way" in failures(ingest(lake, "inferencex"))[-1]
+    assert dict(rows(lake, COUNTS)) == {"inferencex": 4}
+    assert not [path for path in asked(publishers) if "osl=1300" in path]
