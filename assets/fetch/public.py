@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+import polars as pl
+
 from perflake.assets.fetch.addresses import without_secrets
 from perflake.assets.fetch.fetched import FetchError, Refusal
 from perflake.assets.fetch.raw_store import RawStore
@@ -12,7 +14,9 @@ from perflake.assets.fetch.site import Site
 from perflake.assets.read.publishers.inferencex import feed
 from perflake.assets.read.tools.record import at, count
 from perflake.warehouse.catalog import publishers
+from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.settings import PublicSource
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.content import Text, open_content
 
 _UNKNOWN_MODEL = (400,)
@@ -33,6 +37,28 @@ def fetch(source: PublicSource, raw_store: RawStore) -> None:
         raw_store.fetched.refusals.append(Refusal(raw_store.request.name, "", reason))
     if not (raw_store.fetched.files or raw_store.fetched.refusals):
         raise FetchError(f"{without_secrets(source.url)} has none of its files. Has it moved?")
+    if not any(refusal.name == "" for refusal in raw_store.fetched.refusals):
+        _tell_of_missing(site)
+
+
+def _tell_of_missing(site: Site) -> None:
+    """Results stay when their file goes. Prices would go with it, so that has to be a failure."""
+    fetched, only = site.raw_store.fetched, site.source.only
+    held = Snapshot.newest(site.raw_store.lake)[FILES].filter(source=fetched.source)
+    had = held.filter(pl.col("withdrawn_in").is_null())["name"]
+    expected = {*only} or {*map(_part_of, had)}
+    names = [*(file.name for file in fetched.files), *(one.name for one in fetched.refusals)]
+    answered = {*map(_part_of, names)}
+    for part in sorted(expected - answered):
+        if site.publisher.keeps_old_files:
+            fetched.notes.append(f"{fetched.source} has nothing for {part}. Earlier runs stay.")
+        else:
+            reason = "the site has no such list. To do without it, name the others in `only`."
+            fetched.refusals.append(Refusal(fetched.source, part, reason))
+
+
+def _part_of(name: str) -> str:
+    return name.partition("/")[0].removesuffix(".json")
 
 
 def _one_file(site: Site, url: str) -> None:

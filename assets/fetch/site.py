@@ -16,7 +16,7 @@ from perflake.assets.read.tables.split import split_line
 from perflake.warehouse.catalog.publishers import Publisher
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.settings import PublicSource
-from perflake.warehouse.storage.content import Text, open_content
+from perflake.warehouse.storage.content import Text, is_html, open_content
 
 NOT_FOUND = (404, 410)
 
@@ -100,6 +100,8 @@ def _fields(data: bytes) -> set[str]:
     content = open_content(data)
     if not isinstance(content, Text) or not content.height:
         return set()
+    if is_html(content.text):
+        raise BadFile("it is an HTML page, perhaps an error or sign-in page, and not data.")
     if not content.text.lstrip().startswith(("[", "{")):
         return {name.strip().replace(" ", "_") for name in split_line(content.lines[0], ",")}
     try:

@@ -96,6 +96,9 @@ def best(
         why = (f"{model} has no run that can be ranked.", *ranking.tally.lines())
         raise PerflakeError("\n".join([*why, f"These models have runs that can: {known}."]))
 
+    for name in pairs(price):
+        if catalog.canonical("hardware", name) not in {*ranking.points["hardware"]}:
+            tell(f"--price {name} is not used: no ranked run of this model has that hardware.")
     found = ranking.points.filter(pl.col("rank") <= top).drop("outcome")
     lines = (*ranking.tally.lines(), *provenance(snapshot, found))
     if format == Format.TABLE:

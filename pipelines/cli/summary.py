@@ -131,7 +131,10 @@ def _list_files(files: pl.DataFrame) -> None:
     counts += ["rows_duplicate"] if files["rows_duplicate"].sum() else []
     if files.height > _MOST_LISTED:
         files = files.group_by("format", maintain_order=True).agg(
-            pl.col(counts).sum(), name=pl.format("{} files", pl.len())
+            pl.col(counts).sum(),
+            name=pl.when(pl.len() > 1)
+            .then(pl.format("{} files", pl.len()))
+            .otherwise(pl.first("name")),
         )
     header = ("file", "format", "rows", "loaded", "quarantined", "already held")
     tell()

@@ -43,7 +43,7 @@ counts = Counter(change["change"] for change in changes)
 what = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "none changed"
 answer.text(
     f"From {label(earlier).lower()} to release {later}, "
-    f"of the kernel datasets and serving files: {what}."
+    f"of the kernel datasets, serving files and prices: {what}."
 )
 if changes:
     rows = pl.DataFrame(changes, infer_schema_length=None)

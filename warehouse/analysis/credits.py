@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from perflake.warehouse.catalog.publishers import VANISHED
 from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.words import first_few
 
 
 def credits(snapshot: Snapshot, file_ids: Iterable[str] | None = None) -> list[str]:
@@ -27,7 +29,10 @@ def provenance(snapshot: Snapshot, options: pl.DataFrame) -> list[str]:
     clouds = {origin.partition(",")[0] for origin in used["price_from"]}
     lists = snapshot[PRICES].filter(is_among("provider", clouds))["file_id"]
     makers = credits(snapshot, {*options["file_id"], *lists})
+    excerpts = snapshot[FILES].filter(pl.col("name").str.contains(VANISHED, literal=True))
+    gone = options.filter(is_among("file_id", excerpts["file_id"]))["run_id"].to_list()
     return [
+        *([f"No longer among its publisher's newest runs: {first_few(gone, 5)}"] if gone else []),
         *(["Prices used, in USD per GPU and hour:", *prices] if prices else []),
         *([f"Data: {'; '.join(makers)}."] if makers else []),
     ]

@@ -8,6 +8,7 @@ import polars as pl
 
 from perflake.warehouse.analysis.timings import Timings
 from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import COUNTS, FILES, PIECES
 from perflake.warehouse.errors import PerflakeError
@@ -33,11 +34,11 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class _State:
-    """A dataset, or a file of serving runs, in one release."""
+    """A dataset, a file of serving runs, or a cloud's prices, in one release."""
 
     about: Row
     content: frozenset[str]
-    """Fingerprints of its pieces or runs."""
+    """Fingerprints of its pieces or runs, or its offers."""
     retracted: frozenset[str]
     rows: int
     withdrawn: bool
@@ -46,7 +47,7 @@ class _State:
 
 def diff(before: Snapshot, after: Snapshot) -> list[Row]:
     changes = []
-    for states, table in ((_datasets, PIECES), (_serving_files, RUNS)):
+    for states, table in ((_datasets, PIECES), (_serving_files, RUNS), (_prices, PRICES)):
         if any(
             before.release.tables.get(t.name) != after.release.tables.get(t.name)
             for t in (table, FILES)
@@ -130,6 +131,14 @@ def _serving_files(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
                     file["withdrawn_in"] is not None,
                 ),
             )
+
+
+def _prices(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
+    for (provider,), its in snapshot[PRICES].group_by("provider"):
+        offers = its.drop("as_of", "file_id", "source_row").rows()
+        name = f"{provider or 'your own'} prices"
+        about = {"kind": "prices", "id": its["file_id"][0], "name": name}
+        yield provider, _State(about, frozenset(map(repr, offers)), frozenset(), its.height, False)
 
 
 def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataFrame:

@@ -11,6 +11,8 @@ from perflake.warehouse.catalog.relations.serving_views import BASES, SERVER, fi
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.snapshot import Snapshot
 
+By = Literal["cost", "energy"]
+
 _SET_UP = ("checkpoint", *SERVER, "concurrency", "request_rate", "variant")
 _DETAILS = {
     "kv_precision": "kv",
@@ -52,7 +54,7 @@ def best(
     family: str,
     limits: Limits,
     bases: Mapping[str, str] | str | None = None,
-    by: Literal["cost", "energy"] = "cost",
+    by: By = "cost",
 ) -> Ranking:
     """Rank a model's points. `bases` gives the statistic for all comparability keys, or by key."""
     judged = snapshot.frame(
@@ -73,7 +75,7 @@ def best(
     chosen = [_with_differences(judged.clear())]
     for (key,), its in judged.group_by("comparability_key", maintain_order=True):
         basis = bases.get(key) if isinstance(bases, Mapping) else bases
-        chosen.append(_with_differences(its.filter(basis=basis or usual_basis(its))))
+        chosen.append(_with_differences(its.filter(basis=basis or usual_basis(its, by))))
     points = pl.concat(chosen)
     return Ranking(points, Tally.of(snapshot, family, points, judged))
 
@@ -110,11 +112,16 @@ def _details(point: Mapping[str, Any]) -> dict[str, str]:
     return {name: _shown(value) for name, value in (own | (point["settings"] or {})).items()}
 
 
-def usual_basis(points: pl.DataFrame) -> str:
-    """The statistic under which the most of one key's points can be ranked."""
-    rankable = points.drop_nulls(["user_speed", "output_throughput_per_gpu"])["basis"].to_list()
-    everywhere = points["basis"].to_list()
-    return max(BASES, key=lambda basis: (rankable.count(basis), everywhere.count(basis)))
+def usual_basis(points: pl.DataFrame, by: By = "cost") -> str:
+    """The statistic under which the most of one key's points can be ranked.
+
+    Those with a measured throughput count first, so that many derived ones do not crowd them out.
+    """
+    rankable = points.drop_nulls(["user_speed", "output_throughput_per_gpu"])
+    groups = [rankable.filter(throughput_from="reported"), rankable, points]
+    if by == "energy":
+        groups.insert(0, points.drop_nulls(["energy_per_token", "power_scope"]))
+    return max(BASES, key=lambda basis: [(one["basis"] == basis).sum() for one in groups])
 
 
 def comparable(snapshot: Snapshot, first: str, second: str) -> dict[str, Any]:

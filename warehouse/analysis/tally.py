@@ -37,7 +37,7 @@ _UNRANKED = {
     "no gpu_count": "for want of gpu_count: ingest with --set gpu_count=N",
     "no concurrency": "for want of concurrency: ingest with --set concurrency=N",
     "no throughput": "for want of a throughput, or of the TTFT and TPOT that it follows from",
-    "no energy": "for want of a power, or of whose it is: ingest with --set power_scope=gpus",
+    "no energy": "for want of a power, or of a power_scope that says whose it is",
     "no ttft": "for want of a TTFT to hold against the limit",
     "no speed": "for want of a TPOT or speed to hold against the limit",
     "other basis": "for want of the same statistic of their latencies: try --basis {bases}",
@@ -99,6 +99,8 @@ class Tally:
     """Qualified runs whose source reports no throughput."""
     unpriced: list[str]
     other_bases: list[str]
+    cheaper: list[str]
+    """A sentence for each workload whose cheapest run reports only another statistic."""
     unnamed: int
     """Runs of the release that name no model, and so may be of this one."""
     has_public_runs: bool
@@ -124,6 +126,7 @@ class Tally:
             int(qualified.filter(pl.col("throughput_from") != "reported")["repeats"].sum()),
             sorted({*uncosted.filter(outcome="no price")["hardware"]}),
             [basis for basis in BASES if basis in unseen["basis"]],
+            _cheaper(qualified, unseen.join(points, on="setup_id", how="anti")),
             snapshot.frame(_UNNAMED).item(),
             snapshot.frame(_PUBLIC, family=family, credits=list(CREDITS)).item(),
             can_rank=not of_any_basis.is_empty(),
@@ -155,6 +158,7 @@ class Tally:
             *group("Missed a limit:", outcomes, _MISSED),
             *group("Could not be ranked:", outcomes, _UNRANKED),
             *group(no_cost, self.uncosted, _UNCOSTED),
+            *self.cheaper,
             self.derived
             and f"The throughput of {counted(self.derived, 'qualified run')} is derived, and not "
             "measured. throughput_from says from what.",
@@ -167,6 +171,23 @@ class Tally:
         if self.has_public_runs and any("--set" in line for line in said):
             said.append("--set is for your own files. No one value fills a publisher's gaps.")
         return said
+
+
+def _cheaper(ranked: pl.DataFrame, unseen: pl.DataFrame) -> list[str]:
+    cost = pl.col("usd_per_million_output_tokens")
+    least = ranked.filter(pl.col("ranked_by") != "energy_per_token").group_by("comparability_key")
+    better = (
+        unseen.filter(outcome="qualified", has_failures=False)
+        .join(least.agg(least=cost.min()), on="comparability_key")
+        .filter(cost < pl.col("least"))
+        .sort("comparability_key", cost, "basis")
+        .unique("comparability_key", keep="first", maintain_order=True)
+    )
+    return [
+        f"At {workload}, a run with other statistics is cheaper, at {usd:.3g} USD per million "
+        f"output tokens: see --basis {basis}."
+        for workload, usd, basis in better.select("workload", cost, "basis").rows()
+    ]
 
 
 def _runs(points: pl.DataFrame) -> Counter[str]:

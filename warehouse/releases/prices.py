@@ -10,15 +10,21 @@ _OFFER = ("hardware", "provider", "region", "instance", "gpus", "spot", "usd_per
 
 
 def with_listed_prices(contents: Contents) -> Contents:
-    """Only a cloud's newest list counts, and only while its source still has it."""
+    """One list of each cloud counts: the newest, and a fetched one before a copy of unknown age."""
     if contents[INSTANCES].is_empty() and not contents[PRICES]["provider"].count():
         return contents
-    files = contents[FILES].filter(status="current").select("file_id", "fetched_at")
     count, fetched_at = pl.col("accelerator_count"), pl.col("fetched_at")
+    lists = (
+        contents[INSTANCES]
+        .select("provider", "file_id")
+        .unique()
+        .join(contents[FILES].filter(status="current"), on="file_id")
+        .sort(pl.col("origin").str.contains("^https?://"), fetched_at, "file_id")
+        .unique("provider", keep="last")
+    )
     instances = (
         contents[INSTANCES]
-        .join(files, on="file_id")
-        .filter(fetched_at == fetched_at.max().over("provider"))
+        .join(lists.select("file_id", fetched_at), on="file_id")
         # A slice of a GPU is another device than the whole.
         .filter(pl.col("hardware").is_not_null(), count >= 1, count == count.floor())
         .with_columns(gpus=count, as_of=fetched_at.dt.date())

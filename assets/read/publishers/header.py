@@ -26,5 +26,11 @@ def read_runs(
     """`figures` is a pattern for the columns that may have fractions."""
     if not (tables := tables_of(publisher, content)):
         return None
-    runs = [one for table in tables for one in runs_of(publisher.name, table, figures, run)]
+
+    def named(record: Record) -> Run:
+        if not record.fields.get("model"):
+            record.fail("missing_value", "The model is missing.")
+        return run(record)
+
+    runs = [r for table in tables for r in runs_of(publisher.name, table, figures, named, ["date"])]
     return Reading(sum(table.rows_in for table in tables), runs=runs, publisher=publisher)

@@ -9,7 +9,7 @@ import polars as pl
 from perflake.assets.read.publishers.header import tables_of
 from perflake.assets.read.reading import Format, Reading
 from perflake.assets.read.tables.table import Table
-from perflake.validations.problems import gather, invalid
+from perflake.validations.problems import NO_PROBLEMS, gather, invalid, note
 from perflake.warehouse.catalog.publishers import SKYPILOT
 from perflake.warehouse.catalog.relations.prices import INSTANCES
 from perflake.warehouse.errors import BadFile
@@ -42,17 +42,19 @@ def read(content: Content, path: str) -> Reading | None:
     absurd = invalid(rows.filter(is_absurd), "out_of_range", "A price or count is impossible.")
     rows = rows.filter(~is_absurd)
 
+    provider, findings = _provider(path)
     listed = {*rows["accelerator"]}
     pairs = rows.select("accelerator", "instance").rows()
     devices = {pair: _device(pair[0] or "", pair[1] or "", listed) for pair in {*pairs}}
     rows = rows.with_columns(
-        provider=pl.lit(_provider(path)),
+        provider=pl.lit(provider),
         hardware=pl.Series([devices[pair] for pair in pairs], dtype=pl.String),
     )
     return Reading(
         sum(table.rows_in for table in tables),
         records={INSTANCES.name: rows},
         rejected=gather(*rejected, absurd),
+        findings=findings,
         publisher=SKYPILOT,
     )
 
@@ -64,16 +66,20 @@ def _typed(table: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
     return INSTANCES.conform(rows), rejected
 
 
-def _provider(path: str) -> str:
-    """The folder of `nebius/vms.csv` names the cloud, and so does a copy called `nebius.csv`."""
+def _provider(path: str) -> tuple[str, pl.DataFrame]:
+    """The cloud that the file's name or else its folder names, and a finding if that is a guess."""
     file = PurePosixPath(path.lower())
-    names = (
-        re.sub(r"[-_. ]*vms[-_ ]*|\s*\(\d+\)", "", file.name.partition(".")[0]),
-        file.parent.name,
+    stem = re.sub(r"[-_. ]*vms[-_ ]*|\s*\(\d+\)", "", file.name.partition(".")[0])
+    for name in (stem, file.parent.name):
+        if len(known := {*re.findall(r"[a-z]+", name)} & {*SKYPILOT.parts}) == 1:
+            return known.pop(), NO_PROBLEMS
+    if not (guess := stem or file.parent.name):
+        raise BadFile("nothing says whose prices it lists. Put it in a folder named for the cloud.")
+    words = (
+        f"Its prices are filed under the cloud '{guess}', from its path. If that is no cloud, "
+        "retract the file, since no newer list would ever replace it."
     )
-    if provider := next(filter(None, names), None):
-        return provider
-    raise BadFile("nothing says whose prices it lists. Put it in a folder named for the cloud.")
+    return guess, note("guessed_provider", "warning", words)
 
 
 def _device(accelerator: str, instance: str, listed: set[str | None]) -> str | None:

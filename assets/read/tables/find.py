@@ -86,6 +86,8 @@ def _header_lines(text: Text, header: Header) -> dict[int, tuple[str, list[Headi
         present = [delimiter for delimiter in DELIMITERS if delimiter in candidate]
         if header.is_handmade and candidate.count("|") > 1:
             continue
+        if "`" in candidate and "|" not in present:  # A sentence that lists a table's columns.
+            continue
         for delimiter in sorted(present, key=candidate.count, reverse=True):
             headings = [
                 Heading.of(cell).under(columns) for cell in split_line(candidate, delimiter)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -14,6 +14,7 @@ import polars as pl
 
 from perflake.assets.read.reading import Figure, Run
 from perflake.assets.read.tables.table import Table
+from perflake.assets.read.text.dates import parse_dates
 from perflake.assets.read.text.numbers import Notation
 from perflake.validations.problems import Problem
 from perflake.warehouse.catalog.metrics import METRICS, canonical_stat, convert
@@ -65,13 +66,17 @@ def day(value: Any) -> date | None:
     return None
 
 
-def rows_of(table: Table, figures: str) -> list[Fields]:
+def rows_of(table: Table, figures: str, dates: Collection[str] = ()) -> list[Fields]:
     """Its rows, with numbers as a tool writes them, however a spreadsheet has saved them since.
 
-    `figures` is a pattern for the columns that may have fractions.
+    `figures` is a pattern for the columns that may have fractions. `dates` become ISO dates.
     """
     cells = {heading.key: column.cast(pl.String) for heading, column in table.cells.items()}
-    numeric = [key for key in cells if not re.search("version|commit|^id$", key)]
+    for key in cells.keys() & dates:
+        cells[key] = parse_dates(cells[key], table.lines).cast(pl.String).fill_null(cells[key])
+    numeric = [
+        key for key in cells if not re.search("version|commit|^id$", key) and key not in dates
+    ]
     numeric = [key for key in numeric if cells[key].str.contains(r"^\d[\d.,'’ ]*$").any()]
     notation = Notation([cells[key] for key in numeric], table.semicolons)
     for key in numeric:
@@ -194,9 +199,15 @@ def malformed(tool: str, line: int, explanation: str, text: str | None = None) -
     return Run(line, Setup(), (), failure=failure, text=text, tool=tool)
 
 
-def runs_of(tool: str, table: Table, figures: str, read: Callable[[Record], Run]) -> Iterator[Run]:
+def runs_of(
+    tool: str,
+    table: Table,
+    figures: str,
+    read: Callable[[Record], Run],
+    dates: Collection[str] = (),
+) -> Iterator[Run]:
     """A run for each row of a tool's table, also for those that do not fit its header."""
-    for line, fields in zip(table.lines, rows_of(table, figures), strict=True):
+    for line, fields in zip(table.lines, rows_of(table, figures, dates), strict=True):
         yield read(Record(tool, fields, line))
     for line, explanation in table.malformed.select("source_row", "explanation").iter_rows():
         yield malformed(tool, line, explanation)

@@ -1,5 +1,7 @@
 """The public record as a newcomer meets it."""
 
+import json
+
 import duckdb
 import publisher_samples as samples
 import pytest
@@ -67,3 +69,28 @@ def test_a_folder_with_a_public_sources_name_is_still_a_folder(lake, tmp_path, c
     done = cli("ingest", "argonne")
     assert (done.status, "Reading ./argonne" in done.err) == (0, True)
     assert one(lake, "select origin from lineage.files").startswith(str(tmp_path))
+
+
+def test_derived_runs_do_not_crowd_out_measured_ones_and_a_cheaper_one_is_named(
+    lake, tmp_path, cli
+):
+    history = json.dumps([samples.in_history(samples.inferencex("2026-05-01", 1.5))])
+    derived = (samples.silicon_row(sizes=f"{tp},1,{tp},1", ttft=200 + tp, tpot=15) for tp in (4, 8))
+    ingest(
+        lake,
+        write(tmp_path / "h.json", history),
+        write(tmp_path / "s.csv", samples.silicon(*derived)),
+    )
+    done = cli("best", "DeepSeek-R1", "--price", "b200=4", "--price", "b2000=1", "--format", "json")
+    assert [(o["basis"], o["throughput_from"]) for o in done.json()] == [("median", "reported")]
+    # 64 requests of 922 tokens take 14.02 s each, on 4 GPUs at 4 USD an hour.
+    assert "cheaper, at 1.06 USD per million output tokens: see --basis mean" in done.err
+    assert "--price b2000 is not used" in done.err
+
+
+def test_best_says_that_an_option_has_left_its_feed(lake, publishers, cli):
+    ingest(lake, "inferencex")
+    publishers.runs = publishers.runs[2:]
+    ingest(lake, "inferencex")
+    done = cli("best", "DeepSeek-R1", "--basis", "mean", "--format", "json")
+    assert f"newest runs: {done.json()[0]['run_id']}" in done.err

@@ -32,7 +32,7 @@ def test_gpus_are_ranked_apart_from_systems_and_an_unknown_power_not_at_all(lake
         ("gpus", 2, 0.6),
         ("system", 1, 0.9),
     ]
-    assert "1 for want of a power, or of whose it is" in done.err
+    assert "1 for want of a power, or of a power_scope" in done.err
 
 
 def test_mlperfs_energy_follows_from_the_systems_power(public_lake):

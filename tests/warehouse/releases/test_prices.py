@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import publisher_samples as samples
 import pytest
 
-from support import configure, ingest, one, rows, write
+from support import configure, failures, ingest, one, rows, write
 
 USED = "select distinct gpu_count, usd_per_gpu_hour, price_from from serving.points order by 1"
 
@@ -61,8 +61,35 @@ def test_only_a_clouds_newest_list_counts_and_a_retracted_one_does_not(priced, t
     assert rows(priced, USED)[1][1] == 5
 
 
-def test_a_cloud_that_leaves_the_catalog_takes_its_prices_along(lake, publishers):
-    ingest(lake, "skypilot")
+def test_a_cloud_whose_list_is_missing_keeps_its_prices_until_it_is_left_out(lake, publishers):
+    def with_only(*clouds):
+        toml = lake.store.get("perflake.toml").decode().replace("only =", "# only =")
+        configure(lake, toml.replace("skypilot]", f"skypilot]\nonly = {list(clouds)}"))
+        refused = [
+            failure.partition(": the site")[0] for failure in failures(ingest(lake, "skypilot"))
+        ]
+        return refused, one(lake, "select count(distinct provider) from catalog.prices")
+
+    assert with_only() == ([], 2)
     del publishers.files["/skypilot/verda/vms.csv"]
-    assert not ingest(lake, "skypilot").failures
-    assert rows(lake, "select distinct provider from catalog.prices") == [("nebius",)]
+    assert with_only() == (["Refused skypilot: verda"], 2)
+    assert with_only("nebius") == ([], 1)
+    assert with_only("nebius", "vreda") == (["Refused skypilot: vreda"], 1)
+
+
+def test_a_saved_copy_does_not_displace_a_fetched_list(lake, publishers, tmp_path):
+    ingest(lake, "skypilot")
+    ingest(lake, write(tmp_path / "old/verda-prices.csv", samples.VERDA.replace("32.0", "8.0")))
+    assert (
+        one(lake, "select usd_per_gpu_hour from catalog.prices where provider like 'verda%'") == 4
+    )
+
+
+def test_diff_says_whose_prices_changed(priced, tmp_path, cli):
+    ingest(priced, write(tmp_path / "nebius/vms.csv", samples.NEBIUS.replace("40.0", "48.0")))
+    [change] = cli("diff", 1, 2, "--format", "json").json()
+    assert (change["change"], change["kind"], change["name"]) == (
+        "revised",
+        "prices",
+        "nebius prices",
+    )

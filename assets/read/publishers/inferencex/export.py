@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.table import Heading
-from perflake.assets.read.text.dates import parse_dates
 from perflake.assets.read.tools.record import Fields, number, rows_of
 from perflake.warehouse.storage.content import Text
 
@@ -37,11 +36,8 @@ def exported_rows(content: Text) -> Iterator[tuple[int, Fields | str]]:
     for table in find_tables(content, Header("hardware.key", _is_header)):
         rows = [
             {_name(key): cell for key, cell in row.items()}
-            for row in rows_of(table, r"throughput|ttft|tpot|itl|latency|interactivity")
+            for row in rows_of(table, r"throughput|ttft|tpot|itl|latency|interactivity", ["date"])
         ]
-        for column in (cells for heading, cells in table.cells.items() if heading.key == "date"):
-            for row, date in zip(rows, parse_dates(column, table.lines), strict=True):
-                row["date"] = date and date.isoformat()  # A spreadsheet may have rewritten it.
         suffix = "_ms" if _is_in_ms(rows) else ""
         for line, row in zip(table.lines, rows, strict=True):
             # Older exports write 0 for what was not measured.

@@ -54,3 +54,11 @@ def test_the_order_of_columns_does_not_matter(check, order):
     shuffled = check("\n".join(lines) + "\n", "nebius/vms.csv").rows
     assert shuffled["usd_per_hour"].to_list() == [0.1, 3, 40, 16]
     assert shuffled["accelerator_count"].to_list() == [0, 1, 8, 8]
+
+
+def test_a_folder_that_names_no_known_cloud_is_a_guess(check):
+    found = check(NEBIUS, "downloads/vms.csv")
+    assert (found.rows["provider"][0], found.findings["check"][0]) == (
+        "downloads",
+        "guessed_provider",
+    )

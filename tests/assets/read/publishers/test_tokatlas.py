@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,3 +75,10 @@ def test_nothing_that_a_row_quotes_is_read_as_a_run_or_reaches_the_next(check, q
         (None, "output_throughput", None, 3827.03),
         (None, "output_throughput", None, 12.5),
     }
+
+
+def test_a_spreadsheets_dates_are_read_and_its_total_is_no_run(check):
+    total = dict.fromkeys(("model", "hardware", "date", "notes"), "") | {"id": "Total"}
+    found = check(tokatlas({"date": "13/10/2026"}, total))
+    has(only(found), measured_on=date(2026, 10, 13))
+    assert found.quarantine["source_row"].to_list() == [3]

@@ -86,3 +86,9 @@ def test_an_unknown_device_is_kept_under_its_slug_with_no_roofline(check):
     assert "tflops" in found.rows.columns
     assert "roofline_fraction" not in found.rows.columns
     assert found.findings["check"].to_list() == ["unknown_hardware"]
+
+
+def test_a_sentence_that_lists_columns_is_no_header(check):
+    text = "# Notes\n\nColumns:\n  `batch_size`, `latency`, `kernel_source`,\n  and some more, as before.\n"
+    with pytest.raises(PerflakeError, match="unknown format"):
+        check(text, "README.md")
