@@ -52,7 +52,7 @@ def diff(
     format: FormatOption = Format.TABLE,
     lake: LakeOption = None,
 ) -> None:
-    """List the datasets, serving files and prices that were added, revised, withdrawn or retracted."""
+    """List which datasets, serving files and prices were added, revised, withdrawn or retracted."""
     from perflake.warehouse.analysis import diff as analysis
     from perflake.warehouse.snapshot import Snapshot
 

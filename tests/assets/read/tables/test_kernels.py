@@ -3,6 +3,7 @@ import pytest
 
 from perflake.warehouse.catalog.kernel_columns import DTYPE_COLUMNS, KERNEL_COLUMNS
 from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.errors import PerflakeError
 from support import gemm_csv
 
 LABELS = {"framework": "vllm", "version": "1.0", "device": "NVIDIA H200"}
