@@ -17,7 +17,7 @@ ANSWERS = {
     "estimate": "Estimate, interpolated: this GEMM shape on H200 SXM · vLLM 0.12.0 takes",
     "explain": "lacks model configurations",
     "quality": "found 0 errors, which analyses leave out, and 1 warning.",
-    "history": "From the empty lake to release 1, of the kernel datasets and serving files: 5 added.",
+    "history": "From the empty lake to release 1, of the kernel datasets, serving files and prices: 5 added.",
     "sweeps": "No sweep has run yet. Worth measuring: 1 suspect timing",
     "sql": "the query gives 2 rows.",
 }

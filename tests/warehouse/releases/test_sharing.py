@@ -287,7 +287,7 @@ def test_one_path_on_two_machines_is_two_sources(machine, tmp_path, monkeypatch)
 def test_the_buckets_settings_are_every_machines(machine, table):
     configure(machine("a"), "[prices]\nh200 = 3.5")
     ingest(b := machine("b"), table("1"))
-    assert rows(b, "from catalog.prices") == [("h200_sxm", 3.5)]
+    assert rows(b, "select hardware, usd_per_gpu_hour from catalog.prices") == [("h200_sxm", 3.5)]
     b.store.delete(["perflake.toml"])
     ingest(b, table("2"))
-    assert rows(b, "from catalog.prices") == []
+    assert rows(b, "select hardware, usd_per_gpu_hour from catalog.prices") == []
