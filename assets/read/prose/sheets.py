@@ -27,6 +27,7 @@ MOST_LINES = 2000
 
 _LARGEST = 2**20
 _NO_SHEET = re.compile(r"(?m)^\s*(?:\||```|<table)|-:? ?\| ?:?-")
+_BULLET = re.compile(r"(?m)^[-*] \S+ \S+ ")
 _FENCE = re.compile(r"\A```\w*\n|```\s*\Z")
 # A version such as 0.5.14 is none.
 _A_NUMBER = re.compile(r"(?!\d+\.\d\d?\.\d)[-+]?\d[\d.,]*(?: ?[a-zµ/%]{1,6})?")
@@ -48,6 +49,8 @@ def read(content: Content, path: str) -> Reading | None:
     text, columns = content.text, column_map(content)
     is_code = results.SOURCE_CODE.fullmatch(PurePosixPath(path).suffix)
     if is_code or is_json(text) or _NO_SHEET.search(_FENCE.sub("", text)):
+        return None
+    if 4 * len(_BULLET.findall(text)) > content.height:  # Its commas are those of sentences.
         return None
     if not (columns.fields or re.search(FIGURE_WORDS, text, re.IGNORECASE)):
         return None

@@ -239,3 +239,10 @@ def test_a_sheet_whose_only_numbers_are_versions_is_not_searched_for_figures(mon
     monkeypatch.delattr("perflake.assets.read.prose.document.of_blocks")
     text = Text(csv("Model;Version;Command", "Qwen3-8B;0.5.14;plan --ttft 2000"))
     assert sheets.read(text, "support.csv") is None
+
+
+def test_a_list_of_sentences_with_commas_is_no_sheet():
+    lines = ["What we measured,H100 output tok/s,H200 output tok/s", "with Qwen3-8B we got,1,200"]
+    plain, listed = ("".join(f"{mark}{line}\n" for line in lines) for mark in ("", "- "))
+    assert sheets.read(Text(plain), "notes.csv")
+    assert sheets.read(Text(listed), "notes.md") is None
