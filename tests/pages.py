@@ -1,4 +1,4 @@
-"""Visiting the dashboard's pages without a browser."""
+"""Visiting the dashboard's pages without a browser, and choosing in one."""
 
 import os
 
@@ -22,3 +22,8 @@ def answer(app):
 
 def table_with(app, column):
     return next(table.value for table in app.dataframe if column in table.value)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).click()

@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from perflake.ui import PAGES
-from perflake.ui.components import release, text
+from perflake.ui.components import release, text, url
 from perflake.warehouse.errors import PerflakeError
 
 HERE = Path(__file__).parent
@@ -18,6 +18,7 @@ st.set_page_config(f"{page.title} · perflake", page_icon=logo, layout="wide")
 st.logo(logo)
 st.html(HERE / "style.css")
 
+url.follow(page.title)
 st.session_state["notes"] = 0
 heading, picker = st.columns([3, 1], vertical_alignment="center")
 heading.title(page.title)

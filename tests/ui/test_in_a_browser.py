@@ -1,14 +1,12 @@
 import csv
 
+from pages import choose
 from playwright.sync_api import expect
 
 from perflake.pipelines import services
 from support import free_port, gemm_csv, ingest, write
 
-
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).click()
+POINTS = "[class*=st-key-chart_latency] .mark-symbol.role-mark path"
 
 
 def test_filter_trace_download_and_change_release(reference_copy, tmp_path, page):
@@ -25,9 +23,7 @@ def test_filter_trace_download_and_change_release(reference_copy, tmp_path, page
         page.goto(shared)
         expect(answer).to_contain_text("Context attention on H100 SXM")
         page.locator(".mark-symbol.role-mark path").last.wait_for()
-        page.locator("[class*=st-key-chart_latency] .mark-symbol.role-mark path").last.click(
-            force=True
-        )
+        page.locator(POINTS).last.click(force=True)
         expect(page.get_by_text("Source: h100-sglang-context-attention.csv, line")).to_be_visible()
         expect(page.get_by_text("Licence: Apache-2.0")).to_be_visible()
 
@@ -48,3 +44,18 @@ def test_filter_trace_download_and_change_release(reference_copy, tmp_path, page
         expect(answer).to_contain_text("In release 1, the query gives 2 rows")
         assert "at=1" in page.url
     assert failures == []
+
+
+def test_the_first_click_shows_a_source_and_a_new_filter_drops_it(reference_copy, page):
+    dashboard = services.dashboard(reference_copy, free_port(), "unused")
+    source = page.get_by_text("Source: h200-vllm-gemm.csv, line")
+    with services.running(reference_copy, dashboard):
+        page.goto(f"{dashboard.url}/kernels")
+        # By now the filters below the chart have added their defaults to the URL.
+        expect(page.get_by_role("button", name="Download CSV")).to_be_visible()
+        page.locator(POINTS).last.click(force=True)
+        expect(source).to_be_visible()
+
+        choose(page, "Op", "Context attention")
+        expect(page.locator(".st-key-answer")).to_contain_text("Context attention on H100 SXM")
+        expect(source).to_have_count(0)

@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import names, release, source
+from perflake.ui.components import names, release, source, url
 from perflake.warehouse import ids
 
 INK, MUTED, ALARM = "#1B2733", "#7A8794", "#CC3311"
@@ -161,7 +161,8 @@ def draw(
     if not has_source:
         st.altair_chart(styled, width="stretch", key=f"chart_{name}")
         return None
-    key = f"chart_{name}_{ids.digest(st.query_params.to_dict(), release.current().release.number)}"
+    # A new key drops the clicked point, so it must change with the chart and at no other time.
+    key = f"chart_{name}_{ids.digest(url.bound_so_far(), release.current().release.number)}"
     event = st.altair_chart(styled, width="stretch", on_select="rerun", key=key)
     return next(iter(event["selection"].get(_PICKED) or ()), None)
 

@@ -2,25 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import streamlit as st
 
+from perflake.ui.components import url
+
 Option = TypeVar("Option")
-
-
-def _in_url(name: str, value: Any) -> dict[str, Any]:
-    """The URL decides what the widget shows, and the widget writes to the URL."""
-    key = f"filter_{name}"
-    st.session_state[key] = value
-
-    def changed() -> None:
-        if (chosen := st.session_state[key]) is None:
-            st.query_params.pop(name, None)
-        else:
-            st.query_params[name] = str(chosen)
-
-    return {"key": key, "on_change": changed}
 
 
 def choice(
@@ -37,11 +25,15 @@ def choice(
     Without `remember`, a default such as the newest sweep moves on with the lake.
     """
     by_word = {str(option): option for option in options}
-    word = next(w for w in (st.query_params.get(name), str(default), *by_word) if w in by_word)
-    if remember and st.query_params.get(name) != word:
-        st.query_params[name] = word
+    word = next(w for w in (url.read(name), str(default), *by_word) if w in by_word)
+    if remember:
+        url.write(name, word)
     st.selectbox(
-        label, by_word, format_func=lambda w: shown(by_word[w]), help=help, **_in_url(name, word)
+        label,
+        by_word,
+        format_func=lambda w: shown(by_word[w]),
+        help=help,
+        key=url.bind(name, word),
     )
     return by_word[word]
 
@@ -57,7 +49,7 @@ def amount(
     """A number above zero, or None when the field is empty."""
     value = None
     with suppress(ValueError):
-        value = float(st.query_params.get(name, ""))
+        value = float(url.read(name) or "")
     value = value if value and 0 < value < 1e12 else None
     st.number_input(
         label,
@@ -68,19 +60,19 @@ def amount(
         placeholder=placeholder,
         help=help,
         label_visibility="visible" if has_label else "collapsed",
-        **_in_url(name, value),
+        key=url.bind(name, value),
     )
     return value
 
 
 def size(label: str, name: str, default: int) -> int:
-    word = st.query_params.get(name, "")
+    word = url.read(name) or ""
     value = int(word) if word.isdecimal() and len(word) < 13 else default
-    st.number_input(label, min_value=0, step=1, **_in_url(name, value))
+    st.number_input(label, min_value=0, step=1, key=url.bind(name, value))
     return value
 
 
 def passage(label: str, name: str, default: str) -> str:
-    value = st.query_params.get(name, default)
-    st.text_area(label, height=170, max_chars=8000, **_in_url(name, value))
+    value = default if (written := url.read(name)) is None else written
+    st.text_area(label, height=170, max_chars=8000, key=url.bind(name, value))
     return value

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from perflake.ui.components import url
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.snapshot import Snapshot
 
@@ -72,29 +73,19 @@ def _labels(stamp: str, _newest: Snapshot) -> dict[str, str]:
 
 
 def pick() -> None:
-    """`at` is in the URL, and unlike a page's filters it goes along to the other pages."""
-    newest, state = Snapshot.open(), st.session_state
-    at = st.query_params.get("at") or state.get("at", _NEWEST)
+    newest, at = Snapshot.open(), url.read(url.RELEASE) or _NEWEST
+    url.write(url.RELEASE, None if at == _NEWEST else at)
     labels = _labels(newest.stamp(), newest)
     labels.setdefault(at, f"At {at}")
-
-    def changed() -> None:
-        state["at"] = state["release"]
-        st.query_params.pop("at", None)
-
-    state["at"] = state["release"] = at
     st.selectbox(
         "Release",
         labels,
         format_func=labels.__getitem__,
-        key="release",
-        on_change=changed,
+        key=url.bind(url.RELEASE, at),
         label_visibility="collapsed",
     )
-    if at != _NEWEST:
-        st.query_params["at"] = at
     shown = newest if at == _NEWEST else Snapshot.open(at=at)
-    state["shown"] = shown.stamp(), shown.release.number
+    st.session_state["shown"] = shown.stamp(), shown.release.number
     _rerun_after(newest)
 
 

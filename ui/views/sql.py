@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from perflake.ui.components import filters, release, tables, text
+from perflake.ui.components import filters, release, tables, text, url
 from perflake.ui.queries import guarded, overview
 from perflake.ui.queries.examples import EXAMPLES
 from perflake.warehouse.errors import PerflakeError
@@ -17,22 +17,13 @@ def run(stamp: str, query: str) -> guarded.Result:
     return guarded.run(snapshot, query, LIMITS)
 
 
-def take_example() -> None:
-    if chosen := st.session_state["example"]:
-        st.query_params["q"], st.session_state["example"] = EXAMPLES[chosen], None
-
-
 snapshot, answer = release.current(), text.answer_box()
 editor, browser = st.columns([3, 2], gap="large")
 with editor:
-    st.selectbox(
-        "Examples",
-        EXAMPLES,
-        None,
-        placeholder="Start from an example",
-        key="example",
-        on_change=take_example,
-    )
+    if example := st.session_state.get("example"):
+        url.write("q", EXAMPLES[example])
+        st.session_state["example"] = None
+    st.selectbox("Examples", EXAMPLES, None, placeholder="Start from an example", key="example")
     query = filters.passage("Query", "q", next(iter(EXAMPLES.values())))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Run", type="primary", on_click=run.clear)
