@@ -9,6 +9,10 @@ class UsageError(PerflakeError):
     """The request itself is wrong, whatever the lake holds."""
 
 
+class NothingToCompare(PerflakeError):
+    """A question found no data to judge. A gate must neither pass nor call that a regression."""
+
+
 class BadFile(PerflakeError):
     """A file cannot be read safely. The caller knows its name and puts it in front."""
 

@@ -6,6 +6,7 @@ Lakes store them: changing how any is computed changes the lake's format.
 import hashlib
 import json
 from collections.abc import Collection, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,10 @@ def run_id(source: str, name: str, reported: Any, occurrence: int) -> str:
 
 def claim_id(source: str, name: str, quoted: Any, occurrence: int) -> str:
     return "c" + digest(source, name, quoted, occurrence)
+
+
+def change_id(series_id: str, changed_on: date, verdict: str) -> str:
+    return "x" + digest(series_id, changed_on, verdict)
 
 
 def is_among(column: str, values: pl.Series | Collection[str]) -> pl.Expr:

@@ -17,8 +17,9 @@ from perflake.warehouse.catalog.names import Catalog
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.tables import ALIASES, HARDWARE_CATALOG
+from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases import connect, manifests
-from perflake.warehouse.releases.contents import Contents, in_order
+from perflake.warehouse.releases.contents import MAY_REST, Contents, in_order
 from perflake.warehouse.releases.manifests import At, Release, Table
 from perflake.warehouse.releases.precedence import held_back
 from perflake.warehouse.releases.stamp import stamp
@@ -78,7 +79,13 @@ class Snapshot:
             one.release.tables.get(relation.name, Table({}, {})).parts if one else {}
             for one in (self, but_not_in)
         )
-        return parts.scan(self.lake, relation, [part for part in ours if part not in theirs])
+        stored = parts.scan(self.lake, relation, [part for part in ours if part not in theirs])
+        if self._candidate is None:
+            return stored
+        if relation not in MAY_REST or not self._candidate.resting:
+            return self[relation].lazy()
+        resting = stored.filter(is_among("file_id", self._candidate.resting))
+        return pl.concat([resting, self[relation].lazy()])
 
     def kernel_rows(self, pieces: pl.DataFrame) -> pl.LazyFrame:
         """The kernel rows of some rows of lineage.pieces, all of one op. No other part is read."""

@@ -10,6 +10,8 @@ from perflake.validations.failing_checks import FailedCheck
 from perflake.validations.releases import across_datasets, against_kernels, expectations, in_rows
 from perflake.validations.releases.expectations import EXPECTATIONS, Result, Unexpected
 from perflake.warehouse.analysis import regressions
+from perflake.warehouse.analysis.trends import changes, series
+from perflake.warehouse.catalog.relations.trends import ACKNOWLEDGEMENTS, CANDIDATES, CHANGES, SERIES
 from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, REGRESSIONS
 from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
 from perflake.warehouse.errors import Damaged, PerflakeError
@@ -99,11 +101,18 @@ def _derive(lake: Lake, base: Release, change: Change) -> Candidate:
         slower = rows.filter(verdict="slower")
         return contents.replace(COMPARISONS, rows).replace(REGRESSIONS, slower)
 
+    def with_trends(contents: Contents) -> Contents:
+        followed, candidates = series.follow(view(contents))
+        rows = changes.settled(followed, candidates, contents[ACKNOWLEDGEMENTS])
+        contents = contents.replace(SERIES, followed).replace(CANDIDATES, candidates)
+        return contents.replace(CHANGES, rows)
+
     findings = (
         across_datasets.with_findings,
         partial(in_rows.with_findings, Snapshot(lake, base), change.sources),
         against_kernels.with_findings,
         with_comparisons,
+        with_trends,
     )
     return derive(lake, base, change, [with_accepted_claims], (with_repeating_claims, *findings))
 

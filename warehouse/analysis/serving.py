@@ -98,7 +98,7 @@ def _by_energy(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_differences(points: pl.DataFrame) -> pl.DataFrame:
-    rows = [_details(point) for point in points.iter_rows(named=True)]
+    rows = [details(point) for point in points.iter_rows(named=True)]
     names = {name for row in rows for name in row}
     names -= {"input_limit", "output_limit"}  # The workload says as much.
     varying = {name for name in names if len({row.get(name) for row in rows}) > 1}
@@ -106,7 +106,7 @@ def _with_differences(points: pl.DataFrame) -> pl.DataFrame:
     return points.with_columns(differs_in=pl.Series(list(said), dtype=pl.String))
 
 
-def _details(point: Mapping[str, Any]) -> dict[str, str]:
+def details(point: Mapping[str, Any]) -> dict[str, str]:
     """What a point states beyond the columns that every ranking shows."""
     own = {short: point[name] for name, short in _DETAILS.items() if point[name]}
     return {name: _shown(value) for name, value in (own | (point["settings"] or {})).items()}

@@ -1,4 +1,4 @@
-"""The tables of a release, besides those of kernels, serving runs and sweeps."""
+"""The tables of a release, besides those of kernels, serving runs, trends and sweeps."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ from perflake.warehouse.catalog.relation import (
     real,
     text,
 )
-from perflake.warehouse.catalog.relations import prices, serving, sweeps
+from perflake.warehouse.catalog.relations import prices, serving, sweeps, trends
 
 _TARGET = (HARDWARE, FRAMEWORK, FRAMEWORK_VERSION)
 _FROM_FILES = ("lineage.files",)
@@ -300,7 +300,7 @@ MODEL_CONFIGS = Relation(
 
 TABLES = {
     table.name: table
-    for names in (vars(sweeps), vars(serving), vars(prices), dict(globals()))
+    for names in (vars(sweeps), vars(serving), vars(trends), vars(prices), dict(globals()))
     for table in names.values()
     if isinstance(table, Relation)
 }

@@ -1,0 +1,90 @@
+"""Choosing serving runs by KEY=VALUE, as a person types them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from perflake.warehouse.catalog.names import Catalog, Kind
+from perflake.warehouse.catalog.setup import SETUP_COLUMNS
+from perflake.warehouse.errors import UsageError
+
+_SHORT = {"version": "framework_version", "model": "model_family"}
+_KINDS: dict[str, Kind] = {
+    "model_family": "model",
+    "hardware": "hardware",
+    "framework": "framework",
+    "precision": "dtype",
+    "kv_precision": "dtype",
+}
+_COLUMNS = ({*SETUP_COLUMNS, "model_family", "source", "tool"}) - {"settings", "caveats"}
+_SETTING = "settings."
+_MOST_LISTED = 12
+
+
+def field(key: str) -> str:
+    """The column or the `settings.NAME` that a key stands for."""
+    if (name := _SHORT.get(key, key)) not in _COLUMNS and not name.startswith(_SETTING):
+        raise UsageError(
+            f"{key!r} is no key. Use version, framework, hardware, precision, source, model, "
+            f"another column of a set-up in serving.runs, or {_SETTING}NAME."
+        )
+    return name
+
+
+def _as_text(name: str) -> pl.Expr:
+    if name.startswith(_SETTING):
+        return pl.col("settings").map.get(name.removeprefix(_SETTING))
+    return pl.col(name).cast(pl.String)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An empty value chooses the runs that do not state the field."""
+
+    typed: Mapping[str, str]
+    catalog: Catalog
+
+    def __str__(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.typed.items())
+
+    @cached_property
+    def fields(self) -> dict[str, str]:
+        return {field(key): value.strip() for key, value in self.typed.items()}
+
+    @property
+    def condition(self) -> pl.Expr:
+        """On the runs of `figures.runs`."""
+        return pl.all_horizontal(True, *(self._has(*pair) for pair in self.fields.items()))
+
+    def _has(self, name: str, value: str) -> pl.Expr:
+        stated = _as_text(name)
+        if not value:
+            return stated.is_null()
+        if name == "source":  # A path stands for all that was ingested from it or from below it.
+            path = str(Path(value).expanduser().resolve())
+            places = pl.col("source", "origin")
+            is_below = pl.any_horizontal(places == path, places.str.starts_with(f"{path}/"))
+            return (stated == value) | is_below
+        if name == "request_rate":
+            return pl.col(name).eq_missing(pl.lit(value).cast(pl.Float64, strict=False)) & (
+                stated.is_not_null()
+            )
+        if name == "framework_version":
+            stated, value = stated.str.strip_prefix("v"), value.removeprefix("v")
+        elif name in _KINDS:
+            value = self.catalog.canonical(_KINDS[name], value) or value
+        return stated.str.to_lowercase().eq_missing(value.lower())
+
+    def why_none(self, runs: pl.LazyFrame) -> str:
+        """For a selection that chooses none of these runs: the first key at fault, and its values."""
+        for key, (name, value) in zip(self.typed, self.fields.items(), strict=False):
+            if (left := runs.filter(self._has(name, value))).head(1).collect().is_empty():
+                held = runs.select(_as_text(name).drop_nulls().unique().sort()).collect().to_series()
+                more = f" and {len(held) - _MOST_LISTED:,} more" * (len(held) > _MOST_LISTED)
+                there = f"The runs have {', '.join(held[:_MOST_LISTED])}{more}."
+                return f"No run has {self}. {there if len(held) else f'None states its {key}.'}"
+            runs = left
+        return "The release has no serving runs."

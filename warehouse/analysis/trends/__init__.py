@@ -1,0 +1,1 @@
+"""Serving runs over time: where a set-up got faster or slower. docs/trends.md has the method."""

@@ -1,0 +1,14 @@
+"""What counts as a change."""
+
+import math
+
+VERSION = 1
+"""Raise it when the same runs give other changes. Lakes then follow every series anew."""
+
+LEAST_DAYS = 3
+"""The days that a level must last. With 3% of spikes, two in a row come once in 30 histories."""
+LEAST_HISTORY = 2 * LEAST_DAYS
+LEAST_STEP = math.log(1.03)
+"""A smaller step is not reported, however certain it is."""
+FALSE_ALARMS = 0.05
+"""The largest share of the reported series that may be noise, on average."""

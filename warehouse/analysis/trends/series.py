@@ -1,0 +1,200 @@
+"""From runs to series and their candidate changes. Only a series whose runs differ is redone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from perflake.warehouse import ids
+from perflake.warehouse.analysis import figures
+from perflake.warehouse.analysis.figures import FIGURES, SPEEDS
+from perflake.warehouse.analysis.targets import version_order
+from perflake.warehouse.analysis.trends import rules
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.relations.trends import CANDIDATES, IN_BRIEF, SERIES
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.snapshot import Snapshot
+
+_OF_A_RUN = ("run_id", "file_id", "series_id", "setup_id", "measured_on", "framework_version")
+_OF_A_RUN_TOO = ("is_own", "tool", "requests", *IN_BRIEF)
+# A step is this many times likelier on a day that brings a new version than on another.
+_NEW_VERSION_ODDS = 30
+# Further runs move the day of a change by no more than this many measured days, as a rule.
+_PLAY = 2
+# Fewer requests than this share, or more than its inverse, make another benchmark.
+_SAME_REQUESTS = 0.8
+
+
+def dated_runs(snapshot: Snapshot) -> pl.LazyFrame:
+    return figures.runs(snapshot).filter(
+        pl.col("left_out").is_null(), pl.col("measured_on").is_not_null()
+    )
+
+
+def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of serving.series and of serving.candidate_changes. Those that hold are kept."""
+    runs = dated_runs(snapshot)
+    inputs = _inputs(runs)
+    kept = snapshot[SERIES].join(inputs, on=("series_id", "inputs"), how="semi")
+    is_kept = is_among("series_id", kept["series_id"])
+    series, candidates = [kept], [snapshot[CANDIDATES].filter(is_kept)]
+    if kept.height < inputs.height:
+        due = runs.filter(~is_kept).select(*_OF_A_RUN, *_OF_A_RUN_TOO).collect()
+        new_series, new_candidates = _followed(snapshot, _of_each_day(due))
+        series.append(SERIES.conform(new_series.join(inputs, on="series_id")))
+        candidates.append(CANDIDATES.conform(new_candidates))
+    return (
+        pl.concat(series).sort("series_id"),
+        pl.concat(candidates).sort("series_id", "changed_on", "metric", "stat"),
+    )
+
+
+def _inputs(runs: pl.LazyFrame) -> pl.DataFrame:
+    """Ids and fingerprints are hashes already, so their sum is one of all of a series' runs."""
+    hashes = (
+        pl.col(name).str.tail(12).str.to_integer(base=16).cast(pl.UInt64).sum()
+        for name in ("run_id", "fingerprint")
+    )
+    inputs = pl.concat_str(pl.lit(rules.VERSION), *hashes, pl.col("is_own").sum(), separator="-")
+    return runs.group_by("series_id").agg(inputs=inputs).collect()
+
+
+def _of_each_day(runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs in order, each with the numbers of its `series` and its `day`.
+
+    Of two versions on one day only the newer counts, since they are no repeats of each other.
+    """
+    versions = runs["framework_version"].drop_nulls().unique()
+    ordered = sorted((key, one) for one in versions if (key := version_order(one))[0])
+    ranks = {version: rank for rank, (_, version) in enumerate(ordered, 1)}
+    rank = pl.col("framework_version").replace_strict(ranks, default=0, return_dtype=pl.Int64)
+    return (
+        runs.sort("series_id", "measured_on", "run_id")
+        .with_columns(series=pl.col("series_id").rle_id(), rank=rank)
+        .with_columns(day=pl.struct("series", "measured_on").rle_id())
+        .filter(pl.col("rank") == pl.col("rank").max().over("day"))
+    )
+
+
+def _followed(snapshot: Snapshot, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    days = runs.filter(pl.col("day").is_first_distinct())  # The number of a day is its row here.
+    series = days.group_by("series").agg(
+        pl.col("series_id", "is_own", *IN_BRIEF).last(),
+        days=pl.len(),
+        first_day=pl.col("measured_on").first(),
+        last_day=pl.col("measured_on").last(),
+        last_run_id=pl.col("run_id").last(),
+    )
+    long_enough = series.filter(pl.col("days") >= rules.LEAST_HISTORY)
+    points = _points(snapshot, runs.join(long_enough, on="series", how="semi"))
+    histories = (
+        points.with_row_index("first")
+        .group_by(pl.struct("series", "figure").rle_id().alias("history"), maintain_order=True)
+        .agg(pl.col("first", "series", "figure").first(), length=pl.len())
+        .filter(pl.col("length") >= rules.LEAST_HISTORY)
+        .with_columns(figures=pl.len().over("series"))
+        .join(FIGURES, on="figure", maintain_order="left")
+    )
+    if histories.is_empty():
+        return series.with_columns(figures=0, slow_days=0), CANDIDATES.frame()
+    searched, steps = map(pl.concat, zip(*_searched(histories, points), strict=True))
+    counts = searched.group_by("series").agg(pl.col("figures", "slow_days").max())
+    series = series.join(counts, on="series", how="left")
+    return (
+        series.with_columns(pl.col("figures", "slow_days").fill_null(0)),
+        _described(_dated(steps, points["day"], days), points["day"], days),
+    )
+
+
+def _points(snapshot: Snapshot, runs: pl.DataFrame) -> pl.DataFrame:
+    """Each figure's median on each day, one history after the other."""
+    found = figures.of(snapshot, runs, SPEEDS)
+    found = found.with_columns(runs.select("series", "day")[found["run"]])
+    if runs["day"].is_duplicated().any():
+        found = found.group_by("day", "figure").agg(pl.first("series"), pl.median("log"))
+    return found.sort("series", "figure", "day")
+
+
+def _searched(
+    histories: pl.DataFrame, points: pl.DataFrame
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """For the histories of each length: them with their `slow_days`, and their steps."""
+    from perflake.warehouse.analysis.trends import change_points  # ruptures takes a second to load
+
+    logs = points["log"].to_numpy()
+    for (length,), alike in histories.group_by("length"):
+        first, worse, count = (alike[name].to_numpy() for name in ("first", "worse", "figures"))
+        slowness = logs[first[:, None] + np.arange(length)] * worse[:, None]
+        found = change_points.find(slowness, count.astype(float))
+        yield (
+            alike.with_columns(slow_days=np.where(alike["is_tail"], 0, found.straying)),
+            found.steps.hstack(alike[found.steps["row"]]),
+        )
+
+
+def _point(shift: int = 0) -> pl.Expr:
+    """The row of the points that is so many measured days from a step's `place`."""
+    return pl.col("first") + (pl.col("place") + shift).clip(0, pl.col("length") - 1)
+
+
+def _dated(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl.DataFrame:
+    """Settle each step's `place`. Where its own figure leaves a doubt, the rest has a say.
+
+    That is a new version, and the days on which the other figures of the series moved.
+    """
+    options = steps.with_row_index("step").explode("places", "chances")
+    options = options.rename({"places": "place"}).filter(pl.col("chances") > 0)
+    day, day_before = (day_of[options.select(_point(shift)).to_series()] for shift in (0, -1))
+    is_new = (days["framework_version"][day] != days["framework_version"][day_before]).alias("new")
+    odds = pl.col("chances") * pl.when("new").then(_NEW_VERSION_ODDS).otherwise(1)
+    weight = pl.col("weight")
+    share = weight / weight.sum().over("step")
+    return (
+        options.with_columns(day, is_new)
+        .with_columns(weight=odds)
+        .with_columns(weight=share)
+        .with_columns(weight=weight * (weight.sum().over("day") - weight + 0.1) ** 2)
+        .filter(share.cum_sum().over("step") >= 0.5)
+        .unique("step", keep="first")
+    )
+
+
+def _described(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl.DataFrame:
+    def on(shift: int) -> pl.DataFrame:
+        return days[day_of[steps.select(_point(shift)).to_series()]]
+
+    before, after, worse = on(-1), on(0), pl.col("worse")
+    step, margin = (pl.col("after") - pl.col("before")) * worse, pl.col("margin")
+    found = steps.with_columns(
+        after.select("series_id", "setup_id", "is_own", *IN_BRIEF),
+        changed_on=after["measured_on"],
+        day_before=before["measured_on"],
+        earliest_day=on(-_PLAY)["measured_on"],
+        latest_day=on(_PLAY)["measured_on"],
+        version_before=before["framework_version"],
+        version_after=after["framework_version"],
+        run_id_before=before["run_id"],
+        run_id_after=after["run_id"],
+        ratio=step.exp(),
+        ratio_low=(step - margin).exp(),
+        ratio_high=(step + margin).exp(),
+        value_before=(pl.col("before") * worse).exp(),
+        value_after=(pl.col("after") * worse).exp(),
+        verdict=pl.when(step * worse > 0).then(pl.lit("slower")).otherwise(pl.lit("faster")),
+        unit=pl.col("metric").replace_strict({name: one.unit for name, one in METRICS.items()}),
+        warning=_warnings(before, after),
+    )
+    events = found.select("series_id", "changed_on", "verdict").unique()
+    named = pl.Series("change_id", [ids.change_id(*row) for row in events.rows()], pl.String)
+    return found.join(events.with_columns(named), on=events.columns)
+
+
+def _warnings(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
+    tools, requests = ((before[name], after[name]) for name in ("tool", "requests"))
+    share = requests[0] / requests[1]
+    return pl.select(
+        pl.when(tools[0] != tools[1])
+        .then(pl.format("The benchmark tool changed too, from {} to {}.", *tools))
+        .when(~share.is_between(_SAME_REQUESTS, 1 / _SAME_REQUESTS))
+        .then(pl.format("The number of requests changed too, from {} to {}.", *requests))
+    ).to_series()
