@@ -17,6 +17,7 @@ from perflake.assets.defs.run import RELEASE_OP, RESOURCES
 from perflake.assets.release.report import Report
 from perflake.validations import failing_checks
 from perflake.warehouse import settings as settings_file
+from perflake.warehouse.exports import plain
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.words import counted
 
@@ -66,7 +67,7 @@ def about_failure(settings: Settings, failures: list[str], run_id: str | None) -
 
 
 def about_release(settings: Settings, report: Report, run_id: str | None) -> str | None:
-    """Only a release that brings new error-level findings or regressions is worth a message."""
+    """A release is worth a message for new errors, kernel regressions or serving changes."""
     if report.release is None or not (settings.notify.webhook or settings.notify.webhook_env):
         return None
     errors = (
@@ -76,10 +77,11 @@ def about_release(settings: Settings, report: Report, run_id: str | None) -> str
         .agg(count=pl.len(), example=pl.col("explanation").first())
         .to_dicts()
     )
-    regressions = report.regressions()
-    if not errors and not regressions:
+    regressions, changes = report.regressions(), report.serving_changes(_MOST_LINES)
+    if not (errors or regressions or changes):
         return None
     lines = [f"perflake release {report.release.number}. {report.release.message}."]
+    lines += changes
     lines += (
         f"{counted(e['count'], 'new error')} from {e['check']}: {e['example']}" for e in errors
     )
@@ -88,6 +90,7 @@ def about_release(settings: Settings, report: Report, run_id: str | None) -> str
         "release": report.release.number,
         "errors": errors,
         "comparisons": report.new_comparisons().head(100).drop("inputs").to_dicts(),
+        "changes": plain(report.new_changes.head(100).to_dicts()),
         "dagster_run_id": run_id,
     }
     return _post(settings, lines, event="release", **details)

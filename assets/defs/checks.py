@@ -9,14 +9,18 @@ import polars as pl
 from perflake.assets.defs import specs
 from perflake.assets.defs.run import HOW_TO_FORCE
 from perflake.assets.fetch.listing import owners
+from perflake.assets.release.report import Report
 from perflake.assets.stage.step import STAGED
 from perflake.assets.step import Step
 from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FETCHED, FILES_READABLE, FailedCheck
 from perflake.validations.releases.expectations import EXPECTATIONS
+from perflake.warehouse.analysis.trends import answer
+from perflake.warehouse.analysis.trends.changes import IS_REGRESSION
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES, PIECES, QUARANTINE
+from perflake.warehouse.catalog.relations.trends import CHANGES
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.snapshot import Snapshot
@@ -24,7 +28,8 @@ from perflake.warehouse.words import first_few
 
 ROWS_VALID = "rows_valid"
 EXPECTATIONS_MET = "expectations_met"
-CHECKED_TABLES = (*(op.table for op in OPS.values()), RUNS.name)
+NO_REGRESSIONS = "no_open_regressions"
+CHECKED_TABLES = (*(op.table for op in OPS.values()), RUNS.name, CHANGES.name)
 
 _MOST_QUOTED = 5
 _NO_QUARANTINE = "pandera and the readers quarantined no row of its current files."
@@ -45,6 +50,9 @@ def of_staged(owner: str) -> list[dg.AssetCheckSpec]:
 
 
 def of_table(key: dg.AssetKey) -> list[dg.AssetCheckSpec]:
+    if ".".join(key.path) == CHANGES.name:
+        words = "No change for the slower is open in your own runs, or new in anyone's."
+        return [_spec(key, NO_REGRESSIONS, words)]
     words = "Great Expectations has no objection to a source of this table."
     return [_spec(key, ROWS_VALID, _NO_QUARANTINE), _spec(key, EXPECTATIONS_MET, words)]
 
@@ -76,9 +84,19 @@ class Standing:
         return [self._of_owner(specs.staged_key(owner), owner, e.name) for e in EXPECTATIONS]
 
     def of_table(self, key: dg.AssetKey) -> Iterator[dg.AssetCheckResult]:
-        name = ".".join(key.path)
+        if (name := ".".join(key.path)) == CHANGES.name:
+            yield _result(key, NO_REGRESSIONS, self._regressions())
+            return
         yield _rows_valid(key, (row for row in self._quarantine_by_table if row["table"] == name))
         yield _result(key, EXPECTATIONS_MET, [f for f in self._failing if name in f.relations])
+
+    def _regressions(self) -> list[FailedCheck]:
+        """Nobody will acknowledge a publisher's, so those count only in the run that finds them."""
+        new = Report.of(self._step.lake, self._step.dagster_run_id or "").new_changes["change_id"]
+        counts = IS_REGRESSION & (pl.col("is_own") | is_among("change_id", new))
+        found = answer.described(self._snapshot, self._snapshot[CHANGES].filter(counts))
+        said = map(answer.in_words, answer.by_change(found))
+        return [FailedCheck("", NO_REGRESSIONS, words, blocking=False) for words in said]
 
     def _of_owner(self, key: dg.AssetKey, owner: str, check: str) -> dg.AssetCheckResult:
         its = [f for f in self._failing if f.check == check and self.owner_of(f.source) == owner]

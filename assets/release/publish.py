@@ -11,8 +11,13 @@ from perflake.validations.releases import across_datasets, against_kernels, expe
 from perflake.validations.releases.expectations import EXPECTATIONS, Result, Unexpected
 from perflake.warehouse.analysis import regressions
 from perflake.warehouse.analysis.trends import changes, series
-from perflake.warehouse.catalog.relations.trends import ACKNOWLEDGEMENTS, CANDIDATES, CHANGES, SERIES
 from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, REGRESSIONS
+from perflake.warehouse.catalog.relations.trends import (
+    ACKNOWLEDGEMENTS,
+    CANDIDATES,
+    CHANGES,
+    SERIES,
+)
 from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
 from perflake.warehouse.errors import Damaged, PerflakeError
 from perflake.warehouse.releases import manifests

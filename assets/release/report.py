@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import polars as pl
 
@@ -10,8 +11,11 @@ from perflake.assets.fetch.fetched import Refusal
 from perflake.assets.stage.step import STAGED
 from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FailedCheck
+from perflake.warehouse.analysis.trends import answer, changes
 from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, FINDINGS, PIECES
+from perflake.warehouse.catalog.relations.trends import CHANGES
 from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
+from perflake.warehouse.models.serving.attribution import Attribution
 from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.manifests import Release
 from perflake.warehouse.snapshot import Snapshot
@@ -81,6 +85,22 @@ class Report:
             f"{row['base_version']} ({row['shapes']:,} shapes). {row['warning'] or ''}".strip()
             for row in self.new_comparisons().filter(verdict="slower").to_dicts()
         ]
+
+    @cached_property
+    def new_changes(self) -> pl.DataFrame:
+        """The open rows of serving.changes that the release before did not have, as `described`."""
+        now = self.after[CHANGES].filter(status="open")
+        known = changes.matches(now, self.before[CHANGES])["row"]
+        return answer.described(
+            self.after, now.filter(~pl.int_range(pl.len()).is_in(known.implode()))
+        )
+
+    def serving_changes(self, most: int) -> list[str]:
+        """A line for each new change. The first `most` name the kernels behind theirs."""
+        found = answer.by_change(self.new_changes)
+        causes = map(Attribution(self.after).of, [rows[0] for rows in found[:most]])
+        lines = zip_longest(map(answer.in_words, found), causes)
+        return [" ".join(filter(None, line)) for line in lines]
 
     def files(self) -> pl.DataFrame:
         """The files that the release took in, with `rows_duplicate`: rows it already had."""

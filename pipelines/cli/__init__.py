@@ -23,6 +23,7 @@ from perflake.pipelines.cli import (
     serving,
     sources,
     sweep,
+    trend,
     up,
     upkeep,
 )
@@ -42,6 +43,7 @@ for commands in (
     sources,
     query,
     compare,
+    trend,
     estimate,
     explain,
     predict,

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
+from perflake.pipelines.cli import gate
+from perflake.pipelines.cli.gate import WhereOption
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 
@@ -20,14 +22,29 @@ class Part(StrEnum):
     REGIONS = "regions"
     WORST = "worst"
     SHAPES = "shapes"
+    UNPAIRED = "unpaired"
 
 
 @app.command()
 def compare(
-    op: Annotated[str, typer.Argument(help="The kind of kernel table, such as gemm.")],
-    base: Annotated[str, typer.Option(metavar="TARGET", help="hardware/framework[/version].")],
+    op: Annotated[str, typer.Argument(help="`serving`, or a kind of kernel table, such as gemm.")],
+    base: Annotated[
+        list[str],
+        typer.Option(
+            metavar="TARGET",
+            help="hardware/framework[/version]. For serving, KEY=VALUE, such as version=0.11.0.",
+        ),
+    ],
     to: Annotated[
-        str | None, typer.Option(metavar="TARGET", help="Default: the base, to compare dtypes.")
+        list[str] | None,
+        typer.Option(metavar="TARGET", help="Default for kernels: the base, to compare dtypes."),
+    ] = None,
+    where: WhereOption = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="Serving set-ups may differ in this too, or in `settings`."
+        ),
     ] = None,
     base_dtype: Annotated[
         str | None, typer.Option(metavar="DTYPE", help="Compare this dtype...")
@@ -39,23 +56,41 @@ def compare(
     show: Annotated[Part | None, typer.Option(help="Print only this part.")] = None,
     worst: Annotated[int, typer.Option(min=0, help="How many of the worst shapes per dtype.")] = 3,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with 1 if any dtype is slower.")
+        bool,
+        typer.Option("--fail-on-regression", help="Exit with 1 if any dtype or figure is slower."),
     ] = False,
     at: AtOption = None,
     format: FormatOption = Format.TABLE,
     lake: LakeOption = None,
 ) -> None:
-    """Pair equal shapes and say, per dtype, what got faster. Ratios are to / base."""
+    """Pair equal kernel shapes or serving set-ups, and say what changed. Ratios are to / base."""
     from perflake.warehouse.analysis import compare as analysis
     from perflake.warehouse.analysis import targets
     from perflake.warehouse.snapshot import Snapshot
 
+    if op == "serving":
+        from perflake.pipelines.cli.compare_serving import answer
+        from perflake.warehouse.analysis import compare_serving
+        from perflake.warehouse.analysis.selection import Selection
+
+        if base_dtype or to_dtype or show not in (None, Part.VERDICTS, Part.UNPAIRED):
+            raise UsageError("Serving has no dtypes, and --show takes verdicts or unpaired.")
+        typed = pairs(base), pairs(to), pairs(where)
+        with gate.judging(format, fail_on_regression):
+            snapshot = Snapshot.open(lake, at)
+            before, after, both = (Selection(one, snapshot.catalog) for one in typed)
+            found = compare_serving.compare(snapshot, before, after, both, ignore or (), threshold)
+            answer(found, show == Part.UNPAIRED, fail_on_regression, format)
+        return
+
+    if where or ignore or show == Part.UNPAIRED:
+        raise UsageError("--where, --ignore and --show unpaired are for `compare serving`.")
     if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
         raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
     snapshot = Snapshot.open(lake, at)
     sides = [
         analysis.Side(targets.resolve(snapshot, op, target), dtype)
-        for target, dtype in ((base, base_dtype), (to or base, to_dtype))
+        for target, dtype in ((base[-1], base_dtype), ((to or base)[-1], to_dtype))
     ]
     comparison = analysis.compare(snapshot, op, sides[0], sides[1], threshold)
     tell(f"{op}: {sides[1]} against {sides[0]}. A ratio above 1 is slower.\n")
@@ -71,8 +106,8 @@ def compare(
 
 def _print(comparison: "Comparison", show: Part | None, worst: int, format: Format) -> None:
     if show == Part.SHAPES:
-        pairs = comparison.pairs.sort(*comparison.op.dtype_columns, *comparison.shape)
-        print_rows(pairs.columns, pairs.iter_rows(), format)
+        shapes = comparison.pairs.sort(*comparison.op.dtype_columns, *comparison.shape)
+        print_rows(shapes.columns, shapes.iter_rows(), format)
     elif show == Part.REGIONS:
         print_records(comparison.regions(), format)
     elif show == Part.WORST:

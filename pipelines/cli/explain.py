@@ -104,7 +104,7 @@ def explain(
 
     if format == Format.JSON:
         print(json.dumps(found, indent=1))
-    elif format == Format.CSV:
+    elif format != Format.TABLE:
         print_records(rows, format)
     else:
         print("\n".join(map(_headline, summaries)), end="\n\n")

@@ -12,6 +12,7 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any, Literal, TextIO
 
+from perflake.pipelines.cli import markdown
 from perflake.warehouse.exports import distinct, plain, write_csv
 
 MOST_TABLE_ROWS = 1000
@@ -28,6 +29,11 @@ class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
+    MARKDOWN = "markdown"
+
+    @property
+    def is_for_people(self) -> bool:
+        return self in (Format.TABLE, Format.MARKDOWN)
 
 
 def harmless(text: str) -> str:
@@ -69,7 +75,7 @@ def print_records(
 ) -> None:
     """`null` is what a table shows for NULL, where that word would only be noise."""
     names = list(columns or dict.fromkeys(name for record in records for name in record))
-    blank = null if format == Format.TABLE else None
+    blank = null if format.is_for_people else None
     rows = (
         [blank if (value := record.get(name)) is None else value for name in names]
         for record in records
@@ -88,12 +94,15 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Fo
             print(separator + json.dumps(record), end="")
             separator = ",\n"
         print("\n]")
+    elif format == Format.MARKDOWN:
+        cells = ([shown(value) for value in row] for row in rows)
+        print(*markdown.table([harmless(name) for name in columns], cells), sep="\n")
     elif list(columns) == _QUERY_PLAN:
         print("\n".join(harmless(line) for _, plan in rows for line in str(plan).split("\n")))
     else:
-        shown = list(islice(rows, MOST_TABLE_ROWS + 1))
-        print_table(columns, shown[:MOST_TABLE_ROWS], sys.stdout)
-        if len(shown) > MOST_TABLE_ROWS:
+        first = list(islice(rows, MOST_TABLE_ROWS + 1))
+        print_table(columns, first[:MOST_TABLE_ROWS], sys.stdout)
+        if len(first) > MOST_TABLE_ROWS:
             tell(
                 f"Only the first {MOST_TABLE_ROWS:,} rows are shown. --format csv prints them all."
             )
@@ -107,7 +116,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], file: Tex
     from rich.text import Text
 
     columns = [harmless(name) for name in columns]
-    cells = [[_shown(value) for value in row] for row in rows]
+    cells = [[shown(value) for value in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     narrowest = 0
     for index, name in enumerate(columns):
@@ -128,7 +137,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], file: Tex
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=file)
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if value is None:
         return "NULL"
     if isinstance(value, float) and math.isfinite(value):
@@ -140,7 +149,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, Mapping):
         # Polars has no maps, and gives one as a list of such entries.
         pairs = [(*value.values(),)] if [*value] == ["key", "value"] else value.items()
-        return ", ".join(f"{_shown(key)}={_shown(item)}" for key, item in pairs)
+        return ", ".join(f"{shown(key)}={shown(item)}" for key, item in pairs)
     if isinstance(value, list):
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(shown, value))
     return harmless(str(value))

@@ -83,6 +83,7 @@ def of_ingest(report: Report, how_to_force: str) -> None:
         _list_problems("Findings", report.new_findings(), report.after[FILES])
     _tell_of_skipped([refusal for refusal in report.refusals if refusal.skipped])
     _list("Regressions (see kernels.regressions)", report.regressions(), most=5)
+    _list("Serving changes (see `perflake trend`)", report.serving_changes(5), most=5)
     _list("Warnings", report.warnings)
 
     tell()

@@ -96,7 +96,7 @@ def name(row: Row) -> str:
 
 
 def in_percent(ratio: float) -> str:
-    return f"{ratio - 1:+.1%}" if ratio < 3 else f"{ratio:.1f}x"
+    return f"{ratio - 1:+.1%}" if ratio < 2 else f"{ratio - 1:+,.0%}"
 
 
 def size(row: Row) -> str:

@@ -79,10 +79,12 @@ class Selection:
         return stated.str.to_lowercase().eq_missing(value.lower())
 
     def why_none(self, runs: pl.LazyFrame) -> str:
-        """For a selection that chooses none of these runs: the first key at fault, and its values."""
+        """If it chooses none of these runs: the values that they have for the key at fault."""
         for key, (name, value) in zip(self.typed, self.fields.items(), strict=False):
             if (left := runs.filter(self._has(name, value))).head(1).collect().is_empty():
-                held = runs.select(_as_text(name).drop_nulls().unique().sort()).collect().to_series()
+                held = (
+                    runs.select(_as_text(name).drop_nulls().unique().sort()).collect().to_series()
+                )
                 more = f" and {len(held) - _MOST_LISTED:,} more" * (len(held) > _MOST_LISTED)
                 there = f"The runs have {', '.join(held[:_MOST_LISTED])}{more}."
                 return f"No run has {self}. {there if len(held) else f'None states its {key}.'}"

@@ -1,9 +1,10 @@
-"""From the ratios of paired shapes to a verdict. docs/compare.md explains the statistics."""
+"""From ratios to verdicts. docs/compare.md explains the statistics."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
@@ -39,3 +40,12 @@ def judge(ratios: NDArray[np.float64], threshold: float = THRESHOLD) -> Judgemen
     elif low >= 1 - threshold and high <= 1 + threshold:
         verdict = "same"
     return Judgement(count, median, low, high, verdict)
+
+
+def discovery_bound(p_values: pl.Series, tests: int, false_share: float) -> float:
+    """The highest p-value that counts among so many tests, after Benjamini and Hochberg.
+
+    Tests whose p-value is above `false_share` need not be listed.
+    """
+    bounds = pl.int_range(1, len(p_values) + 1, eager=True) * false_share / max(tests, 1)
+    return max(bounds.filter(p_values.sort() <= bounds), default=0.0)

@@ -54,8 +54,8 @@ def workload(run: Run) -> str | None:
     return ", ".join(part for part in parts if part)
 
 
-def identifiers(run: Run) -> dict[str, str]:
-    """`setup_id` and `series_id`, from a run's set-up and the columns of `describe`."""
+def choices(run: Run) -> dict[str, Any]:
+    """What repeats have in common, from a run's set-up and the columns of `describe`."""
     chosen = {
         name: value.casefold() if isinstance(value, str) else value
         for name in (*SETUP_COLUMNS, "model_family", "workload", "metric_definition")
@@ -68,6 +68,12 @@ def identifiers(run: Run) -> dict[str, str]:
         chosen["requests"] = run.get("requests")  # With no limit, all of them are sent at once.
     if "checkpoint" in chosen:
         chosen.pop("model", None)
+    return chosen
+
+
+def identifiers(run: Run) -> dict[str, str]:
+    """`setup_id` and `series_id`."""
+    chosen = choices(run)
     version = chosen.pop("framework_version", None)
     return {"setup_id": f"s{ids.digest(chosen, version)}", "series_id": f"t{ids.digest(chosen)}"}
 

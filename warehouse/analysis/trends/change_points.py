@@ -1,7 +1,7 @@
 """Steps in many histories of one length at once. It knows nothing of runs, days or metrics.
 
-A history is a row of logarithms, higher where it is slower. ruptures proposes where its level changes, and a t-test keeps the
-proposals that noise would not explain.
+A history is a row of logarithms, higher where it is slower. ruptures proposes where its level changes,
+and a t-test keeps the proposals that noise would not explain.
 """
 
 from dataclasses import dataclass
@@ -18,18 +18,19 @@ from perflake.warehouse.analysis.trends.rules import (
     FALSE_ALARMS,
     LEAST_DAYS,
     LEAST_HISTORY,
+    LEAST_NOISE,
     LEAST_STEP,
+    SPIKE_SIGMAS,
 )
 from perflake.warehouse.analysis.verdicts import CONFIDENCE
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# Rounded or made-up figures may not vary at all, and then any difference would seem certain.
-_LEAST_NOISE = 0.002
 # The median of |a - b| for two draws from a normal distribution, in standard deviations.
 _MEDIAN_GAP = 0.954
-_SPIKE_SIGMAS = 4
+# A point counts as no further from its level than this, so that one wild day hides no step.
+_FARTHEST_SIGMAS = 8
 # Each spike needs this many other points, or it is the history's noise.
 _POINTS_PER_SPIKE = 6
 # What a step must save in squared error, in variances. It is low, since the test has the last word.
@@ -51,44 +52,62 @@ class Found:
     """How many of each history's last points lie far above its present level."""
 
 
+@dataclass(frozen=True)
+class _Histories:
+    raw: Floats
+    calm: Floats
+    """With each spike replaced by the median around it."""
+    spikes: Mask
+    noise: Floats
+    searched: Floats
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "_Histories":
+        return _Histories(*(values[rows] for values in vars(self).values()))
+
+
 def find(histories: Floats, searched: Floats) -> Found:
     """`searched` is for each row the number of histories that have one chance of a false alarm."""
     noise = _noise(histories)
-    smooth = median_filter(histories, size=(1, 2 * LEAST_DAYS - 1), mode="mirror")
+    smooth = _running_median(histories)
     spikes = _spikes(np.abs(histories - smooth) / noise)
     calm = np.where(spikes, smooth, histories)
     starts = _proposed(calm / noise)
-    is_wide = noise > _WIDE_NOISE
-    reach = 2 * _SPIKE_SIGMAS * noise
-    calm = np.where(is_wide, histories.clip(smooth - reach, smooth + reach), calm)
-    spikes &= ~is_wide
-    searched = searched * np.where(is_wide[:, 0], _WIDE_CAUTION, 1)
 
+    is_wide, reach = noise > _WIDE_NOISE, _FARTHEST_SIGMAS * noise
+    calm = np.where(is_wide, histories.clip(smooth - reach, smooth + reach), calm)
+    caution = np.where(is_wide[:, 0], _WIDE_CAUTION, 1)
+    tested = _Histories(histories, calm, spikes & ~is_wide, noise, searched * caution)
     # Dropping a step lengthens its neighbours' levels, so only a row's weakest goes in each round.
     rows = np.flatnonzero(starts[:, 1:].any(axis=1))
     while len(rows):
-        levels = _Levels(histories[rows], calm[rows], spikes[rows], starts[rows], searched[rows])
-        row, place = levels.weakest_failing()
+        row, place = _Levels(tested[rows], starts[rows]).weakest_failing()
         rows = rows[row]
         starts[rows, place] = False
 
-    levels = _Levels(histories, calm, spikes, starts, searched)
-    above = histories - levels.of_points[:, -1:] > np.maximum(_SPIKE_SIGMAS * noise, LEAST_STEP)
+    levels = _Levels(tested, starts)
+    above = histories - levels.of_points[:, -1:] > np.maximum(SPIKE_SIGMAS * noise, LEAST_STEP)
     return Found(levels.steps(), above[:, ::-1].cumprod(axis=1).sum(axis=1))
 
 
 def _noise(histories: Floats) -> Floats:
     """A standard deviation from the gaps between neighbours. Steps and spikes barely move it."""
     gaps = np.abs(np.diff(histories))
-    rough = np.maximum(np.median(gaps, axis=1, keepdims=True) / _MEDIAN_GAP, _LEAST_NOISE)
-    variance = np.mean(gaps**2 / 2, axis=1, keepdims=True, where=gaps < _SPIKE_SIGMAS * rough)
-    return np.maximum(np.sqrt(variance), _LEAST_NOISE)
+    rough = np.maximum(np.median(gaps, axis=1, keepdims=True) / _MEDIAN_GAP, LEAST_NOISE)
+    variance = np.mean(gaps**2 / 2, axis=1, keepdims=True, where=gaps < SPIKE_SIGMAS * rough)
+    return np.asarray(np.sqrt(variance).clip(LEAST_NOISE))
+
+
+def _running_median(histories: Floats) -> Floats:
+    """It keeps a level that lasts long enough, and no shorter one, even at either end."""
+    half = LEAST_DAYS - 1
+    whole_windows = median_filter(histories, size=(1, 2 * half + 1))[:, half:-half]
+    return np.pad(whole_windows, ((0, 0), (half, half)), mode="edge")
 
 
 def _spikes(sigmas: Floats) -> Mask:
     most = (sigmas.shape[1] - 1) // _POINTS_PER_SPIKE
     next_largest = np.sort(sigmas)[:, [-most - 1]]
-    return sigmas > np.maximum(next_largest, _SPIKE_SIGMAS)
+    return sigmas > np.maximum(next_largest, SPIKE_SIGMAS)
 
 
 def _proposed(scaled: Floats) -> Mask:
@@ -105,9 +124,8 @@ def _proposed(scaled: Floats) -> Mask:
 class _Levels:
     """Histories cut into levels. A step is known by the number of the level that it begins."""
 
-    def __init__(
-        self, raw: Floats, calm: Floats, spikes: Mask, starts: Mask, searched: Floats
-    ) -> None:
+    def __init__(self, histories: _Histories, starts: Mask) -> None:
+        raw, calm, spikes = histories.raw, histories.calm, histories.spikes
         self._raw, self._length = raw, raw.shape[1]
         self._level = starts.ravel().cumsum() - 1
         self._first = np.append(np.flatnonzero(starts), starts.size)
@@ -121,17 +139,18 @@ class _Levels:
         self.of_points = self._means[self._level].reshape(raw.shape)
         self.before, self.after = self._means[self._step - 1], self._means[self._step]
 
-        self._residuals = np.where(spikes, 0, calm - self.of_points)[self.row]
+        reach = _FARTHEST_SIGMAS * histories.noise[self.row]
+        self._residuals = np.where(spikes, 0, calm - self.of_points)[self.row].clip(-reach, reach)
         self._steps_in_row = starts.sum(axis=1)[self.row] - 1
         self._freedom = (~spikes).sum(axis=1)[self.row] - self._steps_in_row - 1
-        self._searched = searched[self.row]
+        self._searched = histories.searched[self.row]
 
     def _sum(self, values: Floats | Mask) -> Floats:
         return np.bincount(self._level, values.ravel()).astype(float)
 
     @cached_property
     def _variance(self) -> Floats:
-        return np.maximum((self._residuals**2).sum(axis=1) / self._freedom, _LEAST_NOISE**2)
+        return np.asarray((self._residuals**2).sum(axis=1) / self._freedom).clip(LEAST_NOISE**2)
 
     @cached_property
     def _error(self) -> Floats:
@@ -139,7 +158,7 @@ class _Levels:
         lagged = (self._residuals[:, 1:] * self._residuals[:, :-1]).sum(axis=1) / self._freedom
         likeness = np.clip(lagged / self._variance, 0, _MOST_CORRELATION)
         shares = 1 / self._counts[self._step - 1] + 1 / self._counts[self._step]
-        return np.sqrt(self._variance * shares * (1 + likeness) / (1 - likeness))
+        return np.asarray(np.sqrt(self._variance * shares * (1 + likeness) / (1 - likeness)))
 
     @cached_property
     def _p_values(self) -> Floats:
@@ -172,7 +191,7 @@ class _Levels:
         """That the new level begins at each of these places. A spike says nothing about it."""
         points = self._raw[self.row[:, None], places.clip(0, self._length - 1)]
         old, new = (
-            np.minimum((points - level[:, None]) ** 2 / self._variance[:, None], _SPIKE_SIGMAS**2)
+            np.minimum((points - level[:, None]) ** 2 / self._variance[:, None], SPIKE_SIGMAS**2)
             for level in (self.before, self.after)
         )
         misfit = (old - new).cumsum(axis=1) - (old - new)

@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from perflake.warehouse.analysis.trends import rules
+from perflake.warehouse.analysis.verdicts import discovery_bound
 from perflake.warehouse.catalog.relations.trends import CHANGES
 
 _HISTORY = ("series_id", "metric", "stat")
@@ -19,8 +20,11 @@ def settled(
     series: pl.DataFrame, candidates: pl.DataFrame, acknowledgements: pl.DataFrame
 ) -> pl.DataFrame:
     """The rows of serving.changes."""
-    changes = candidates.filter(pl.col("p_value") <= _highest_p_value(series, candidates))
-    changes = _with_acknowledgements(changes, acknowledgements)
+    lowest = candidates.group_by("series_id").agg(pl.min("p_value"))["p_value"]
+    bound = discovery_bound(lowest, int((series["figures"] > 0).sum()), rules.FALSE_ALARMS)
+    changes = _with_acknowledgements(
+        candidates.filter(pl.col("p_value") <= bound), acknowledgements
+    )
     status = (
         pl.when(pl.col("acknowledged_as").is_not_null())
         .then(pl.lit("acknowledged"))
@@ -29,14 +33,6 @@ def settled(
         .otherwise(pl.lit("open"))
     )
     return CHANGES.conform(changes.with_columns(status=status))
-
-
-def _highest_p_value(series: pl.DataFrame, candidates: pl.DataFrame) -> float:
-    """Benjamini and Hochberg's bound, over all series that were searched."""
-    searched = (series["figures"] > 0).sum()
-    lowest = candidates.group_by("series_id").agg(pl.min("p_value"))["p_value"].sort()
-    bounds = pl.int_range(1, len(lowest) + 1, eager=True) * rules.FALSE_ALARMS / max(searched, 1)
-    return max(bounds.filter(lowest <= bounds), default=0.0)
 
 
 def _is_reversed() -> pl.Expr:

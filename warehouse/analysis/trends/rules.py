@@ -12,3 +12,7 @@ LEAST_STEP = math.log(1.03)
 """A smaller step is not reported, however certain it is."""
 FALSE_ALARMS = 0.05
 """The largest share of the reported series that may be noise, on average."""
+LEAST_NOISE = 0.002
+"""Rounded figures may not vary at all, and then any difference would seem certain."""
+SPIKE_SIGMAS = 4
+"""A point that is this many standard deviations from its neighbours is a spike."""

@@ -1,0 +1,224 @@
+"""Comparing two selections of serving runs, set-up by set-up and figure by figure."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.analysis import figures, pairing, repeats
+from perflake.warehouse.analysis.credits import credits
+from perflake.warehouse.analysis.figures import COSTS, FIGURES, SPEEDS
+from perflake.warehouse.analysis.pairing import Key, Setups
+from perflake.warehouse.analysis.selection import Selection, field
+from perflake.warehouse.analysis.verdicts import THRESHOLD
+from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.relations.trends import CHANGES, IN_BRIEF
+from perflake.warehouse.errors import NothingToCompare, UsageError
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.words import counted
+
+Row = dict[str, Any]
+
+REGRESSIONS = ("failed", "slower")
+VERDICTS = (*REGRESSIONS, "ambiguous", "faster", "higher", "lower", "same")
+COLUMNS = (
+    *("setup", "metric", "stat", "ratio", "ratio_low", "ratio_high", "verdict", "reason"),
+    *("base_value", "to_value", "unit", "base_runs", "to_runs", "base_version", "to_version"),
+    *IN_BRIEF,
+    *("base_setup_id", "to_setup_id", "base_run_id", "to_run_id"),
+)
+
+_IS_USED = pl.col("left_out").is_null()
+_HAS_FAILED = ~_IS_USED & pl.col("flags").list.contains("failed_requests")
+_FAILED = {
+    "metric": "failed_requests",
+    "verdict": "failed",
+    "reason": "So many requests failed in its newest runs that their figures say nothing.",
+}
+
+
+@dataclass(frozen=True)
+class _Side:
+    selection: Selection
+    runs: pl.DataFrame
+    setups: Setups
+
+
+@dataclass(frozen=True)
+class ServingComparison:
+    snapshot: Snapshot
+    base: _Side
+    to: _Side
+    threshold: float
+
+    @cached_property
+    def _keys(self) -> list[Key]:
+        """Those that both sides have. A pair's number is its place here."""
+        ours = self.base.setups.newest
+
+        def order(key: Key) -> tuple[object, ...]:
+            about = (ours[key][name] for name in (*IN_BRIEF, "setup_id"))
+            return tuple((value is None, value or 0) for value in about)
+
+        return sorted(ours.keys() & self.to.setups.newest.keys(), key=order)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each pair and figure, a pair's most telling figure first."""
+        base, to = (self._summary(side) for side in (self.base, self.to))
+        judged = repeats.judged(
+            base.join(to, on=("pair", "figure"), suffix="_to").join(FIGURES, on="figure"),
+            self.threshold,
+        ).with_columns(
+            base_value=pl.col("level").exp().round_sig_figs(12),
+            to_value=pl.col("level_to").exp().round_sig_figs(12),
+            base_runs="runs",
+            to_runs="runs_to",
+            unit=pl.col("metric").replace_strict({name: m.unit for name, m in METRICS.items()}),
+        )
+        failed = [_FAILED | {"pair": pair, "figure": -1} for pair in self._failed()]
+        found = sorted([*failed, *judged.to_dicts()], key=lambda row: (row["pair"], row["figure"]))
+        rows = (self._pairs[row["pair"]] | row for row in found)
+        return [{name: row.get(name) for name in COLUMNS} for row in rows]
+
+    @cached_property
+    def _pairs(self) -> list[Row]:
+        pairs = [[side.setups.newest[key] for side in (self.base, self.to)] for key in self._keys]
+        shared = [{k: v if v == to[k] else None for k, v in base.items()} for base, to in pairs]
+        own = {"version": "framework_version", "setup_id": "setup_id", "run_id": "run_id"}
+        return [
+            {name: both[name] for name in IN_BRIEF}
+            | {"setup": words}
+            | {f"base_{name}": base[column] for name, column in own.items()}
+            | {f"to_{name}": to[column] for name, column in own.items()}
+            for (base, to), both, words in zip(pairs, shared, figures.setups(shared), strict=True)
+        ]
+
+    def _paired_runs(self, side: _Side) -> pl.DataFrame:
+        setup_ids = pl.Series(
+            [side.setups.newest[key]["setup_id"] for key in self._keys], dtype=pl.String
+        )
+        return side.runs.join(setup_ids.to_frame("setup_id").with_row_index("pair"), on="setup_id")
+
+    def _summary(self, side: _Side) -> pl.DataFrame:
+        runs = _since_last_change(self._paired_runs(side).filter(_IS_USED), self.snapshot[CHANGES])
+        found = figures.of(self.snapshot, runs, (*SPEEDS, *COSTS))
+        return repeats.summarised(found.with_columns(runs["pair"][found["run"]]))
+
+    def _failed(self) -> set[int]:
+        """The pairs whose base ran well, and most of whose other side's newest runs did not."""
+        day = pl.col("measured_on")
+        newest = self._paired_runs(self.to).filter(day.eq_missing(day.max().over("pair")))
+        failing = newest.filter(_HAS_FAILED.mean().over("pair") >= 0.5)
+        return {*failing["pair"]} & {*self._paired_runs(self.base).filter(_IS_USED)["pair"]}
+
+    @cached_property
+    def unpaired(self) -> list[Row]:
+        rows = []
+        for name, side, other in (("base", self.base, self.to), ("to", self.to, self.base)):
+            judged = {row[f"{name}_setup_id"] for row in self.rows}
+            alone = {
+                k: run for k, run in side.setups.newest.items() if run["setup_id"] not in judged
+            }
+            words = figures.setups([*alone.values()])
+            differences = pairing.nearest(alone, other.setups.newest)
+            its = (
+                {"side": name, "setup": setup, "nearest_differs_in": near}
+                | {"setup_id": run["setup_id"]}
+                for run, setup, near in zip(alone.values(), words, differences, strict=True)
+            )
+            rows += sorted(its, key=lambda row: (row["setup"], row["setup_id"]))
+        return rows
+
+    @property
+    def has_regression(self) -> bool:
+        return any(row["verdict"] in REGRESSIONS for row in self.rows)
+
+    def headline(self) -> str:
+        verdicts = [row["verdict"] for row in self.rows]
+        tally = ", ".join(f"{verdicts.count(one):,} {one}" for one in VERDICTS if one in verdicts)
+        pairs = counted(len({row["base_setup_id"] for row in self.rows}), "set-up")
+        sides = f"{self.to.selection} against {self.base.selection}"
+        return f"{sides}, on {pairs}. Figures: {tally}."
+
+    def notes(self) -> Iterator[str]:
+        for side in (self.base, self.to):
+            for words, count in (
+                side.runs.group_by("left_out").len().drop_nulls().sort(pl.all()).rows()
+            ):
+                yield f"Left out of {side.selection}: {counted(count, 'run')} {words}."
+            if older := side.setups.passed_over:
+                yield f"Passed over in {side.selection}: {counted(older, 'older set-up')}."
+        if not self.rows:
+            return
+        used = pl.concat(self._paired_runs(side) for side in (self.base, self.to))
+        for column, what in (("hardware", "hardware"), ("comparability_key", "model or lengths")):
+            if vague := used.filter(pl.col(column).is_null())["pair"].n_unique():
+                yield f"Nothing states the {what} of {counted(vague, 'pair')}, so it may differ."
+        if mixed := used.filter(pl.col("tool").n_unique().over("pair") > 1)["pair"].n_unique():
+            yield f"More than one benchmark tool measured {counted(mixed, 'pair')}."
+        if makers := credits(self.snapshot, used["file_id"]):
+            yield f"Data: {'; '.join(makers)}."
+
+    def why_nothing(self) -> str:
+        said = [f"No set-up of {self.to.selection} has a partner with a figure in common."]
+        if names := pairing.commonest(row["nearest_differs_in"] for row in self.unpaired):
+            said.append(f"The nearest differ in {', '.join(names)}.")
+            if keys := [name for name in names if name not in ("workload", "metric_definition")]:
+                said.append(f"To pair them anyway: {' '.join(f'--ignore {key}' for key in keys)}")
+        return " ".join([*self.notes(), *said])
+
+
+def compare(
+    snapshot: Snapshot,
+    base: Selection,
+    to: Selection,
+    where: Selection,
+    ignored: Collection[str] = (),
+    threshold: float = THRESHOLD,
+) -> ServingComparison:
+    """`where` narrows both sides, and `ignored` are further keys in which partners may differ."""
+    if base.fields.keys() != to.fields.keys() or base.fields == to.fields:
+        raise UsageError("--base and --to need the same keys, and another value for one of them.")
+    differing = {name for name in base.fields if base.fields[name] != to.fields[name]}
+    differing |= {key if key == "settings" else field(key) for key in ignored}
+    everything = figures.runs(snapshot)
+    runs = everything.filter(where.condition)
+    if runs.head(1).collect().is_empty():
+        raise NothingToCompare(where.why_none(everything))
+
+    def side(selection: Selection, its_runs: pl.DataFrame) -> _Side:
+        if its_runs.is_empty():
+            raise NothingToCompare(selection.why_none(runs))
+        return _Side(
+            selection, its_runs, Setups.of(its_runs.filter(_IS_USED | _HAS_FAILED), differing)
+        )
+
+    before, after = (runs.filter(one.condition).collect() for one in (base, to))
+    if (shared := before.join(after, on="run_id", how="semi")).height:
+        # One folder may lie within the other, and its runs are then its own.
+        if before.height == after.height:
+            raise UsageError(f"{base} and {to} choose the same runs.")
+        is_other = ~is_among("run_id", shared["run_id"])
+        before, after = (
+            one.filter(is_other) if one.height > shared.height else one for one in (before, after)
+        )
+    return ServingComparison(snapshot, side(base, before), side(to, after), threshold)
+
+
+def _since_last_change(runs: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+    """Runs from before and after a change of their series are no repeats of each other."""
+    day = pl.col("measured_on")
+    starts = (
+        runs.group_by("pair", "series_id")
+        .agg(first=day.min(), last=day.max())
+        .join(changes.select("series_id", "changed_on").unique(), on="series_id")
+        .filter(pl.col("changed_on").is_between("first", "last", closed="right"))
+        .group_by("pair")
+        .agg(start=pl.max("changed_on"))
+    )
+    with_start = runs.join(starts, on="pair", how="left")
+    return with_start.filter(pl.col("start").is_null() | (day >= pl.col("start")))

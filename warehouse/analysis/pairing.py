@@ -1,0 +1,82 @@
+"""Pairing the set-ups of two selections that differ in nothing else."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.analysis.targets import version_order
+from perflake.warehouse.catalog.comparability import choices
+from perflake.warehouse.catalog.setup import LAYOUT
+
+Row = dict[str, Any]
+Key = frozenset[tuple[str, object]]
+
+_OF_A_WORKLOAD = ("input_tokens", "output_tokens", "context_tokens", "scenario", "warmth")
+# What cannot stay the same when a field differs. InferenceX's `stack` names the framework too.
+_GOES_WITH: dict[str, tuple[str, ...]] = {
+    "framework": ("framework_version", "settings.stack"),
+    "precision": ("checkpoint", "model"),
+    "model_family": ("checkpoint", "model"),
+    "checkpoint": ("model", "precision"),
+    "gpu_count": (*LAYOUT,),
+    "disaggregated": ("prefill_gpus", "decode_gpus"),
+    **dict.fromkeys(LAYOUT, ("gpu_count",)),
+    **dict.fromkeys((*_OF_A_WORKLOAD, "prompt_cache", "deployment"), ("workload",)),
+}
+# Searching for the nearest of all set-ups takes long, and is for a person to read.
+_MOST_SEARCHED = 250_000
+
+
+@dataclass(frozen=True)
+class Setups:
+    """One side's set-ups, each as its newest run, by what a partner must share."""
+
+    newest: dict[Key, Row]
+    passed_over: int
+    """Older set-ups with the same key, such as an engine's earlier versions."""
+
+    @classmethod
+    def of(cls, runs: pl.DataFrame, differing: Collection[str]) -> "Setups":
+        free = {*differing, *(name for one in differing for name in _GOES_WITH.get(one, ()))}
+        each = runs.sort("measured_on", "run_id").unique("setup_id", keep="last").to_dicts()
+        alike = defaultdict(list)
+        for run in each:
+            alike[_key(run, free)].append(run)
+        return cls({key: max(its, key=_age) for key, its in alike.items()}, len(each) - len(alike))
+
+
+def _key(run: Row, free: set[str]) -> Key:
+    chosen = choices(run)
+    settings = chosen.pop("settings", {})
+    chosen |= {} if "settings" in free else {f"settings.{k}": v for k, v in settings.items()}
+    if "workload" in free:  # Its other parts must still agree.
+        chosen |= {name: run[name] for name in _OF_A_WORKLOAD}
+    return frozenset((name, value) for name, value in chosen.items() if name not in free)
+
+
+def _age(run: Row) -> tuple[object, ...]:
+    is_version, version = version_order(run["framework_version"])
+    return is_version, is_version and version, run["measured_on"] or date.min, run["setup_id"]
+
+
+def nearest(keys: Collection[Key], others: Collection[Key]) -> list[list[str] | None]:
+    """For each key, the fields in which the nearest of the others differs."""
+
+    def differences(one: Key, other: Key) -> list[str]:
+        return sorted({name for name, _ in one ^ other})
+
+    if not others or len(keys) * len(others) > _MOST_SEARCHED:
+        return [None] * len(keys)
+    return [
+        min((differences(key, other) for other in others), key=lambda names: (len(names), names))
+        for key in keys
+    ]
+
+
+def commonest(differences: Iterable[list[str] | None]) -> tuple[str, ...]:
+    counts = Counter(tuple(names) for names in differences if names)
+    return min(counts, key=lambda names: (len(names), -counts[names], names), default=())

@@ -1,0 +1,146 @@
+"""What changed among some series, and what could not be judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from perflake.warehouse.analysis import figures
+from perflake.warehouse.analysis.credits import credits
+from perflake.warehouse.analysis.figures import FIGURES
+from perflake.warehouse.analysis.selection import Selection
+from perflake.warehouse.analysis.trends import changes, rules, series
+from perflake.warehouse.analysis.trends.changes import IS_REGRESSION
+from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.relations.trends import ACKNOWLEDGEMENTS
+from perflake.warehouse.ids import is_among
+from perflake.warehouse.snapshot import Snapshot
+from perflake.warehouse.words import counted, first_few
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trend:
+    snapshot: Snapshot
+    selection: Selection
+    since: date | None
+    runs: pl.LazyFrame
+    """Those that were selected, whether or not they could be used."""
+    series: pl.DataFrame
+    changes: pl.DataFrame
+    """Rows of serving.changes, with their `setup` in words. Regressions come first."""
+
+    @cached_property
+    def searched(self) -> pl.DataFrame:
+        return self.series.filter(pl.col("figures") > 0)
+
+    @property
+    def regressions(self) -> int:
+        return self.changes.filter(IS_REGRESSION)["change_id"].n_unique()
+
+    def headline(self) -> str:
+        total, since = self.changes["change_id"].n_unique(), f" since {self.since}"
+        found = f"{counted(self.regressions, 'open regression')} among {counted(total, 'change')}"
+        return (
+            f"{found if total else 'No change'} in {self.searched.height:,} series"
+            f"{since if self.since else ''}, last measured on {self.searched['last_day'].max()!s}."
+        )
+
+    def why_nothing(self) -> str:
+        """For when no series has been searched."""
+        everything = figures.runs(self.snapshot)
+        if everything.filter(self.selection.condition).head(1).collect().is_empty():
+            return self.selection.why_none(everything)
+        recent = f", the last of them on or after {self.since}" if self.since else ""
+        needed = f"No set-up was measured on {rules.LEAST_HISTORY} days{recent}."
+        longest = f"The longest series has {self.series['days'].max()!s}."
+        return " ".join([needed, *([longest] if self.series.height else []), *self._left_out()])
+
+    def notes(self) -> Iterator[str]:
+        slow = self.series.filter(pl.col("slow_days") > 0).sort("last_day", descending=True)
+        if slow.height:
+            named = first_few([f"{one}." for one in _setups(self.snapshot, slow, "last_run_id")], 3)
+            yield (
+                f"Far slower in the newest runs, which may be a spike until it has lasted "
+                f"{rules.LEAST_DAYS} days: {named}"
+            )
+        if short := self.series.height - self.searched.height:
+            yield f"Not judged: {short:,} series with fewer than {rules.LEAST_HISTORY} days."
+        yield from self._left_out()
+        used = self.runs.filter(is_among("series_id", self.changes["series_id"].unique()))
+        if makers := credits(self.snapshot, used.select("file_id").unique().collect().to_series()):
+            yield f"Data: {'; '.join(makers)}."
+
+    def _left_out(self) -> Iterator[str]:
+        undated = pl.lit("without a date, which --set measured_on=DATE supplies at ingest")
+        why = pl.coalesce("left_out", pl.when(pl.col("measured_on").is_null()).then(undated))
+        tally = self.runs.group_by(why).len().drop_nulls().sort("left_out").collect()
+        yield from (f"Left out: {counted(count, 'run')} {words}." for words, count in tally.rows())
+
+
+def trend(
+    snapshot: Snapshot, selection: Selection, since: date | None = None, own: bool = False
+) -> Trend:
+    """A series is chosen by any of its runs. A release from before trends has them worked out."""
+    followed, candidates = series.follow(snapshot)
+    found = changes.settled(followed, candidates, snapshot[ACKNOWLEDGEMENTS])
+    runs = figures.runs(snapshot).filter(selection.condition, pl.col("is_own") if own else True)
+    chosen = is_among("series_id", runs.select("series_id").unique().collect().to_series())
+    first = since or date.min
+    followed = followed.filter(chosen, pl.col("last_day") >= first)
+    found = found.filter(chosen, pl.col("changed_on") >= first)
+    return Trend(snapshot, selection, since, runs, followed, described(snapshot, found))
+
+
+def described(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
+    """Rows of serving.changes with their `setup`: regressions first, then the newest and largest.
+
+    Within one change, the most telling figure comes first.
+    """
+    found = found.join(FIGURES, on=("metric", "stat"), nulls_equal=True)
+    size = pl.col("ratio").log().abs().sort_by("figure").first().over("change_id")
+    ordered = found.sort(
+        ~IS_REGRESSION.any().over("change_id"),
+        -pl.col("changed_on").cast(pl.Int32),
+        -size,
+        "change_id",
+        ~IS_REGRESSION,
+        "figure",
+    ).drop("figure", "is_tail", "worse")
+    return ordered.with_columns(setup=_setups(snapshot, ordered, "run_id_after"))
+
+
+def _setups(snapshot: Snapshot, rows: pl.DataFrame, run_id: str) -> pl.Series:
+    one_each = rows.unique("series_id")[run_id]
+    runs = snapshot.scan(RUNS).filter(is_among("run_id", one_each)).collect()
+    words = dict(zip(runs["series_id"], figures.setups(runs.to_dicts()), strict=True))
+    return pl.Series([words[one] for one in rows["series_id"]], dtype=pl.String)
+
+
+def by_change(found: pl.DataFrame) -> list[list[Row]]:
+    """The rows of each change_id, in the order of `described`."""
+    grouped: dict[str, list[Row]] = {}
+    for row in found.iter_rows(named=True):
+        grouped.setdefault(row["change_id"], []).append(row)
+    return list(grouped.values())
+
+
+def versions(row: Row) -> str | None:
+    before, after = (row[f"version_{side}"] or "unknown" for side in ("before", "after"))
+    return row["version_after"] if before == after else f"{before} to {after}"
+
+
+def in_words(rows: list[Row]) -> str:
+    """One change as a sentence."""
+    first, more = rows[0], len(rows) - 1
+    under = f", version {named}" if (named := versions(first)) else ""
+    others = f", and {counted(more, 'other figure')}" if more else ""
+    return (
+        f"{first['setup']} got {first['verdict']} on {first['changed_on']}{under}: "
+        f"{figures.name(first)} {figures.size(first)}{others}. Its id is {first['change_id']}. "
+        f"{first['warning'] or ''}"
+    ).strip()
