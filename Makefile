@@ -19,7 +19,7 @@ docs: .venv/.installed  ## write the data dictionary from the catalog
 	$(BIN)/python -m perflake.warehouse.catalog.dictionary > docs/data-dictionary.md
 
 benchmark: .venv/.installed-dev  ## downloads the public corpus; takes about an hour and a half
-	@missed=0; for name in collector corpus dashboard estimator growth serving soak; do \
+	@missed=0; for name in collector corpus dashboard estimator growth serving soak trends; do \
 		$(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 constraints:  ## pin the newest versions that pyproject.toml allows, for every platform

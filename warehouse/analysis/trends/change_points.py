@@ -1,7 +1,7 @@
 """Steps in many histories of one length at once. It knows nothing of runs, days or metrics.
 
-A history is a row of logarithms, higher where it is slower. ruptures proposes where its level changes,
-and a t-test keeps the proposals that noise would not explain.
+A history is a row of logarithms, higher where it is slower. ruptures proposes where its level
+changes, and a t-test keeps the proposals that noise would not explain.
 """
 
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ Mask = NDArray[np.bool_]
 _MEDIAN_GAP = 0.954
 # A point counts as no further from its level than this, so that one wild day hides no step.
 _FARTHEST_SIGMAS = 8
+_AGREEING_SIGMAS = 3
 # Each spike needs this many other points, or it is the history's noise.
 _POINTS_PER_SPIKE = 6
 # What a step must save in squared error, in variances. It is low, since the test has the last word.
@@ -38,7 +39,9 @@ _PENALTY = 12
 # Noise as wide as TTFT's has a long tail, and slow days in a row are common. So its spikes count as
 # noise, and its steps must be this many times less likely.
 _WIDE_NOISE = 0.035
-_WIDE_CAUTION = 10
+_WIDE_CAUTION = 30
+# A short history has few places for a step, but it is searched again each night as it grows.
+_LEAST_TRIES = 20
 _MOST_CORRELATION = 0.8
 _NEARBY = np.arange(-3, 4)
 
@@ -126,7 +129,7 @@ class _Levels:
 
     def __init__(self, histories: _Histories, starts: Mask) -> None:
         raw, calm, spikes = histories.raw, histories.calm, histories.spikes
-        self._raw, self._length = raw, raw.shape[1]
+        self._raw, self._noise, self._length = raw, histories.noise, raw.shape[1]
         self._level = starts.ravel().cumsum() - 1
         self._first = np.append(np.flatnonzero(starts), starts.size)
         self._step = np.flatnonzero(self._first[:-1] % self._length)
@@ -164,19 +167,25 @@ class _Levels:
     def _p_values(self) -> Floats:
         """They allow for every place where a step, or a pair of steps, could have been found."""
         places = self._length - LEAST_HISTORY + 1
-        tries = np.where(self._steps_in_row > 1, places**2 / 2, places) * self._searched
+        tries = np.where(self._steps_in_row > 1, places**2 / 2, places).clip(_LEAST_TRIES)
+        tries *= self._searched
         t = np.abs(self.after - self.before) / self._error
         return np.asarray(2 * stdtr(self._freedom, -t) * tries)
 
     def _holds(self) -> Mask:
-        """Whether both levels have enough points on their own side, which two spikes have not."""
+        """Whether both levels have enough points on their own side, which two spikes have not.
+
+        Once a level has ended, those points must also agree, which three spikes seldom do.
+        """
+        agrees = np.abs(self._raw - self.of_points) < _AGREEING_SIGMAS * self._noise
+        counts = agrees.ravel() | (self._first[self._level + 1] % self._length == 0)
         holds = np.ones(len(self._step), bool)
         for level, sign in ((self._step - 1, -1), (self._step, 1)):
             middle, direction = np.zeros((2, len(self._means)))
             middle[level] = (self.before + self.after) / 2
             direction[level] = sign * (self.after - self.before)
             beyond = (self._raw.ravel() - middle[self._level]) * direction[self._level] > 0
-            holds &= self._sum(beyond)[level] >= LEAST_DAYS
+            holds &= self._sum(beyond & counts)[level] >= LEAST_DAYS
         return holds
 
     def weakest_failing(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
