@@ -28,6 +28,9 @@ HOW_TO_FORCE = "ingest it again with --force"
 # A script that names a folder of its own by one of these must not start a download instead.
 _MAY_BE_A_PATH = ("mlperf", "tokatlas", "mlenergy", "skypilot", "argonne", "aisimulate")
 
+for _notice in (dg.BetaWarning, dg.PreviewWarning):  # They are about Dagster's use of its own API.
+    warnings.filterwarnings("ignore", category=_notice, module=r"dagster\.")
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -75,11 +78,6 @@ def _gives_way(name: str, source: Source) -> bool:
 
 
 def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finished:
-    for notice in (
-        dg.BetaWarning,
-        dg.PreviewWarning,
-    ):  # about Dagster's use of its own API
-        warnings.filterwarnings("ignore", category=notice, module=r"dagster\.")
     config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with open_instance(lake) as instance:
         result = job.execute_in_process(

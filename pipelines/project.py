@@ -1,4 +1,4 @@
-"""All Dagster definitions of one lake: its graph, the sweep job, and what starts runs by itself."""
+"""All Dagster definitions of one lake: its graph, the jobs that measure, and its automation."""
 
 from itertools import starmap
 
@@ -7,6 +7,7 @@ import dagster as dg
 from perflake.assets.defs.run import Caller
 from perflake.pipelines import jobs
 from perflake.pipelines.automation import estimates, inbox, recovery, schedules, sweeps
+from perflake.pipelines.endpoints.job import bench
 from perflake.pipelines.sweeps.job import sweep
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.storage.lake import Lake
@@ -14,7 +15,7 @@ from perflake.warehouse.storage.lake import Lake
 
 def build(lake: Lake, settings: Settings, caller: Caller | None = None) -> dg.Definitions:
     automation = dg.Definitions(
-        jobs=[sweep],
+        jobs=[sweep, bench],
         schedules=[
             *schedules.schedules(settings),
             *starmap(sweeps.schedule, settings.runners.items()),

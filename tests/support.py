@@ -201,9 +201,9 @@ def free_port():
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(
-            SimpleNamespace(path=self.path, headers=self.headers, body=body)
+            SimpleNamespace(path=self.path, headers=self.headers, body=self.body)
         )
         self.server.answer(self)
 

@@ -8,9 +8,14 @@ from perflake.warehouse.catalog.publishers import INFERENCEX, NVIDIA, ON_THE_WEB
 PUBLIC = "public"
 """The word for all public sources together."""
 
+ENDPOINTS = "endpoints"
+"""The source of what `bench` has measured."""
+
 Section = dict[str, Any]
 
-_LOCAL: dict[str, Section] = {kind: {"kind": kind} for kind in ("bundled", "sweeps", "inbox")}
+_LOCAL: dict[str, Section] = {
+    kind: {"kind": kind} for kind in ("bundled", "sweeps", ENDPOINTS, "inbox")
+}
 # These are off unless configured: nobody should be surprised by a download of 17 million rows.
 _OF_NVIDIA = {"kind": "package", "licence": NVIDIA.licence, "enabled": False}
 _PUBLIC: dict[str, Section] = {

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -34,6 +35,7 @@ FILE_NAME = "perflake.toml"
 
 _MISSED_TICKS = 2
 _SLACK = timedelta(hours=1)
+_MEASURED_BY_BENCH = {"input_tokens", "output_tokens", "concurrency", "request_rate"}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -167,6 +169,12 @@ class SweepsSource(SourceSettings):
     mode: Literal["append"] = "append"
 
 
+class EndpointsSource(SourceSettings):
+    kind: Literal["endpoints"] = "endpoints"
+    schedule: Cron = ""
+    mode: Literal["append"] = "append"
+
+
 class InboxSource(SourceSettings):
     kind: Literal["inbox"] = "inbox"
     schedule: Cron = ""
@@ -223,6 +231,7 @@ class PackageSource(SourceSettings):
 Source = Annotated[
     BundledSource
     | SweepsSource
+    | EndpointsSource
     | InboxSource
     | FolderSource
     | HttpSource
@@ -261,6 +270,52 @@ class Runner(_Section):
         return self
 
 
+def _server_address(url: str) -> str:
+    """It is never quoted, since it may hold a key."""
+    if not re.fullmatch(r"(?i)https?://[^\s/?#@]+[^\s?#]*", url):
+        raise ValueError(
+            "expected an address such as http://host:8000, without a password or a query"
+        )
+    return re.sub(r"(/v1(/models|(/chat)?/completions)?)?/*$", "", url)
+
+
+def _variable(name: str) -> str:
+    if not name.isidentifier():  # errors quote the name, so it must not be the secret
+        raise ValueError("expected the name of an environment variable, and not its value")
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
+Tokens = Annotated[int, Field(ge=1, le=2**21)]
+
+
+class Endpoint(_Section):
+    """An OpenAI-compatible server, and the load that `bench` sends it."""
+
+    url: Annotated[str, AfterValidator(_server_address)]
+    model: Word | None = None
+    api_key_env: Variable | None = None
+    concurrency: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((1, 4, 16), min_length=1)
+    input_tokens: Tokens = 1024
+    output_tokens: Tokens = 256
+    requests: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    timeout_s: float = Field(default=300, gt=0, allow_inf_nan=False)
+    supplied: Supplied = Field(default=Supplied(), alias="set")
+    override: Supplied = Supplied()
+    schedule: Cron = ""
+
+    @model_validator(mode="after")
+    def _is_a_load(self) -> "Endpoint":
+        if len({*self.concurrency}) < len(self.concurrency):
+            raise ValueError("a concurrency is listed twice")
+        if self.requests and self.requests < max(self.concurrency):
+            raise ValueError("there must be at least as many requests as the highest concurrency")
+        stated = self.supplied.values() | self.override.values()
+        if measured := sorted(stated.keys() & _MEASURED_BY_BENCH):
+            raise ValueError(f"{measured[0]} is measured, and cannot be set")
+        return self
+
+
 class Notify(_Section):
     webhook: str | None = None
     webhook_env: str | None = None
@@ -268,15 +323,8 @@ class Notify(_Section):
 
 
 class Dagster(_Section):
-    postgres_url_env: str | None = None
+    postgres_url_env: Variable | None = None
     """The environment variable that holds the address of a database for the run history."""
-
-    @field_validator("postgres_url_env")
-    @classmethod
-    def _is_a_name(cls, name: str) -> str:
-        if not name.isidentifier():  # errors quote the name, so it must not be the address
-            raise ValueError("expected the name of an environment variable, and not an address")
-        return name
 
 
 class Retention(_Section):
@@ -285,11 +333,17 @@ class Retention(_Section):
     schedule: Cron = "0 3 * * 0"
 
 
+def _require_distinct(names: Collection[str], of: str) -> None:
+    if len({name.replace("-", "_") for name in names}) < len(names):
+        raise ValueError(f"two {of}' names differ only in - and _, which Dagster cannot tell apart")
+
+
 class Settings(_Section):
     sources: dict[Name, Source] = Field(default_factory=dict)
     hardware: dict[Name, Device] = Field(default_factory=dict)
     aliases: dict[Kind, dict[Word, Word]] = Field(default_factory=dict)
     runners: dict[Name, Runner] = Field(default_factory=dict, validate_default=True)
+    endpoints: dict[Name, Endpoint] = Field(default_factory=dict)
     prices: dict[Word, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
         default_factory=dict
     )
@@ -305,10 +359,7 @@ class Settings(_Section):
         if not isinstance(sources, dict):
             return values
         merged = built_in_sources.beneath(sources)
-        if len({name.replace("-", "_") for name in merged}) < len(merged):
-            raise ValueError(
-                "two sources' names differ only in - and _, which Dagster cannot tell apart"
-            )
+        _require_distinct(merged, "sources")
         return values | {"sources": merged}
 
     @field_validator("runners")
@@ -316,10 +367,34 @@ class Settings(_Section):
     def _with_local(cls, runners: dict[str, Runner]) -> dict[str, Runner]:
         return {"local": Runner()} | runners
 
+    @field_validator("endpoints")
+    @classmethod
+    def _are_distinct(cls, endpoints: dict[str, Endpoint]) -> dict[str, Endpoint]:
+        _require_distinct(endpoints, "endpoints")
+        return endpoints
+
     def runner(self, name: str) -> Runner:
         if name not in self.runners:
             raise UsageError(f"There is no runner {name!r}. These are: {', '.join(self.runners)}.")
         return self.runners[name]
+
+    def endpoint(self, word: str, changes: dict[str, Any]) -> Endpoint:
+        """One by its name or its address, with some of its settings changed for one run."""
+        if word not in self.endpoints and re.fullmatch(r"[\w-]+", word):
+            known = ", ".join(self.endpoints) or "none"
+            raise UsageError(
+                f"Give an address such as http://host:8000, or an endpoint of {FILE_NAME}: {known}."
+            )
+        own: dict[str, Any] = {"url": word}
+        own |= self.endpoints[word].model_dump() if word in self.endpoints else {}
+        merged = own | changes
+        for name, flag in (("supplied", "--set"), ("override", "--override")):
+            merged[name] = own.get(name, {}) | Supplied.of(changes.get(name, {}), flag).values()
+        merged["set"] = merged.pop("supplied")
+        try:
+            return Endpoint.model_validate(merged)
+        except ValidationError as error:
+            raise UsageError(f"{problems(error).removeprefix(': ')}.") from None
 
     @property
     def public(self) -> list[str]:

@@ -53,6 +53,8 @@ class Caller:
     secret_urls: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The real addresses behind those in the run's configuration, which Dagster shows."""
     how_to_force: str = HOW_TO_FORCE
+    api_key_env: str | None = None
+    """The variable that holds the key of the server that the run measures."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _MOST_LISTED = 100
 
 
 def assets(settings: Settings) -> Iterator[dg.AssetsDefinition | dg.AssetSpec]:
-    yield from map(specs.runner, settings.runners)
+    yield from (one for its in specs.measurers(settings).values() for one in its)
     for owner in specs.owners(settings):
         is_enabled = owner == AD_HOC or settings.sources[owner].enabled
         # Without a step of its own, it is left out of "Materialize all".

@@ -12,10 +12,6 @@ from perflake.warehouse.settings import Settings, Source
 RELEASE = dg.AssetKey("release")
 
 
-def runner_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["runners", name])
-
-
 def source_key(owner: str) -> dg.AssetKey:
     return dg.AssetKey(["sources", owner])
 
@@ -31,7 +27,21 @@ def owners(configured: Settings) -> list[str]:
 def runner(name: str) -> dg.AssetSpec:
     """It has no step, so that "Materialize all" cannot start a GPU."""
     words = f"What sweeps have measured on the runner {name}. The job `sweep` starts one."
-    return dg.AssetSpec(runner_key(name), description=words, group_name="sources")
+    return dg.AssetSpec(["runners", name], description=words, group_name="sources")
+
+
+def endpoint(name: str) -> dg.AssetSpec:
+    """It has no step, so that "Materialize all" cannot send load."""
+    words = f"What has been measured on the endpoint {name}. The job `bench` sends it load."
+    return dg.AssetSpec(["endpoints", name], description=words, group_name="sources")
+
+
+def measurers(configured: Settings) -> dict[str, list[dg.AssetSpec]]:
+    """The nodes above perflake's own sources, by the kind of source."""
+    return {
+        "sweeps": [*map(runner, configured.runners)],
+        "endpoints": [*map(endpoint, configured.endpoints)],
+    }
 
 
 def source(owner: str, configured: Settings) -> dg.AssetSpec:
@@ -46,14 +56,13 @@ def source(owner: str, configured: Settings) -> dg.AssetSpec:
     its = configured.sources[owner]
     window = its.fresh_within
     is_off = "" if its.enabled else " It is not enabled, so only the job `ingest` fetches it."
-    measured_by = configured.runners if isinstance(its, settings.SweepsSource) else ()
     # Its code version is of the settings that decide which files it gives, and so not of these.
     timing = {"schedule", "enabled", "fresh_within_hours"}
     timing |= {"retries", "retry_wait_s", "timeout_s", "pause_s"}
     return dg.AssetSpec(
         source_key(owner),
         description=_description(its) + is_off,
-        deps=map(runner_key, measured_by),
+        deps=[one.key for one in measurers(configured).get(its.kind, ())],
         group_name="sources",
         code_version=ids.digest(its.model_dump(exclude=timing)),
         metadata={"schedule": its.schedule or "none", "retries": its.retries},
@@ -91,6 +100,8 @@ def _description(source: Source) -> str:
             return "The five reference sources that ship with perflake."
         case settings.SweepsSource():
             return "What the sweep job has measured."
+        case settings.EndpointsSource():
+            return "What the bench job has measured."
         case settings.InboxSource():
             return "Files that are put in the lake's inbox folder."
         case settings.FolderSource():

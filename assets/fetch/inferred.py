@@ -27,8 +27,9 @@ _KINDS: dict[str, Kind] = {"framework": "framework", "precision": "dtype"}
 
 
 def with_inferred(lake: Lake, fetched: Fetched, source: Source, catalog: Catalog) -> Fetched:
-    """Packages, publishers, sweeps and the bundled sources state their set-ups themselves."""
-    if source.kind in ("bundled", "sweeps", "package", "public") or fetched.is_a_package:
+    """Packages, publishers and perflake's own sources state their set-ups themselves."""
+    is_own = source.kind in ("bundled", "sweeps", "endpoints")
+    if is_own or source.kind in ("package", "public") or fetched.is_a_package:
         return fetched
     top = lake.inbox if source.kind == "inbox" else None
     if isinstance(source, FolderSource):

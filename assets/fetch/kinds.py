@@ -1,6 +1,6 @@
 """Fetching one source by the module for its kind, with its retries."""
 
-from perflake.assets.fetch import bundled, folder, git, http, package, public, sweeps
+from perflake.assets.fetch import bundled, endpoints, folder, git, http, package, public, sweeps
 from perflake.assets.fetch.context import with_context
 from perflake.assets.fetch.fetched import Fetched, FetchError
 from perflake.assets.fetch.raw_store import RawStore
@@ -25,6 +25,8 @@ def _attempt(lake: Lake, request: Request) -> Fetched:
             bundled.fetch(raw_store)
         case settings.SweepsSource():
             sweeps.fetch(raw_store)
+        case settings.EndpointsSource():
+            endpoints.fetch(raw_store)
         case settings.InboxSource() as inbox:
             folder.fetch_inbox(inbox, raw_store)
         case settings.FolderSource() as local:

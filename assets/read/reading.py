@@ -17,12 +17,15 @@ from perflake.warehouse.catalog.publishers import Publisher
 from perflake.warehouse.catalog.setup import Setup
 from perflake.warehouse.storage.content import Content, Text
 
+DAY = "_measured_on"
+"""The column of kernel rows for the day of each. The lake keeps the last day of each dataset."""
+
 
 @dataclass(frozen=True)
 class KernelRows:
     op: Op
     rows: pl.DataFrame
-    """`source_row`, `latency_ms`, the op's columns, and those target columns that the file has."""
+    """`source_row`, `latency_ms`, the op's columns, and what the file has of a target and a DAY."""
     folder: Mapping[str, str] = field(default_factory=dict)
     """The target that the publisher's folders name. It wins over the columns."""
     dtype_meanings: Mapping[str, str] = field(default_factory=dict)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import polars as pl
 
 from perflake.assets.fetch.fetched import RawFile
-from perflake.assets.read.reading import KernelRows
+from perflake.assets.read.reading import DAY, KernelRows
 from perflake.assets.stage.names import Names, device_and_count
 from perflake.assets.stage.setups import ignored
 from perflake.validations.problems import NO_PROBLEMS, flag, gather, note
@@ -17,7 +18,7 @@ from perflake.warehouse.catalog.setup import INFERRED
 from perflake.warehouse.errors import BadFile
 from perflake.warehouse.labels import LABEL, distinct, relabelled
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same kernel rows are given other names or datasets."""
 
 _LABELS = (*TARGET, "timing_method")
@@ -83,14 +84,21 @@ def harmonise(kernel: KernelRows, file: RawFile, names: Names) -> Harmonised:
                 "source": source,
                 "timing_method": labels["timing_method"]
                 or kernel.timing_methods.get((labels["framework"], labels["framework_version"])),
+                "measured_on": _day(its_rows, file),
                 "reported_hardware": given.get("hardware"),
                 "reported_framework": given.get("framework"),
                 "reported_version": given.get("framework_version"),
             }
         )
     rows = pl.concat(frames) if frames else rows
-    rows = _with_canonical_dtypes(rows.drop("timing_method", strict=False), kernel, names)
+    rows = _with_canonical_dtypes(rows.drop("timing_method", DAY, strict=False), kernel, names)
     return Harmonised(op, rows, pieces, gather(*findings))
+
+
+def _day(rows: pl.DataFrame, file: RawFile) -> date | None:
+    own = rows[DAY].max() if DAY in rows.columns else None
+    day = (file.overridden or {}).get("measured_on") or own or file.supplied.get("measured_on")
+    return date.fromisoformat(str(day)) if day else None
 
 
 def _inferred(file: RawFile, missing: list[str]) -> dict[str, tuple[str, str]]:

@@ -149,7 +149,8 @@ def _write_pieces(
 def _pieces(labels: list[dict[str, Any]], counted: list[dict[str, Any]]) -> pl.DataFrame:
     """One file may spell one dataset's labels in several ways."""
     spellings = pl.col(_REPORTED).drop_nulls().unique().sort().str.join(" | ").replace("", None)
-    described = PIECES.frame(labels).group_by(_PIECE).agg(pl.exclude(_REPORTED).first(), spellings)
+    others = pl.exclude(*_REPORTED, "measured_on").first()
+    described = PIECES.frame(labels).group_by(_PIECE).agg(others, spellings, pl.max("measured_on"))
     by_piece = {(row["file_id"], row["dataset_id"]): row for row in described.iter_rows(named=True)}
     return PIECES.frame(by_piece[row["file_id"], row["dataset_id"]] | row for row in counted)
 

@@ -19,7 +19,7 @@ from perflake.warehouse.catalog.relations.serving import CLAIMS, RUN_METRICS, RU
 from perflake.warehouse.catalog.relations.tables import FINDINGS, QUARANTINE
 from perflake.warehouse.catalog.setup import Setup
 
-VERSION = 3
+VERSION = 4
 """Raise it when the same runs or claims give other rows."""
 
 # The fields that a run's id derives from. Lakes store the ids, so a new field is never added here.

@@ -188,9 +188,9 @@ class Merged:
                     self._drop("gpu_count")
 
 
-def ignored(name: str, supplied: object, stated: object) -> Problem:
-    words = f"{name}={supplied} was supplied, but the file says {stated}, and the file wins."
-    return Problem("supplied_value_ignored", "warning", f"{words} --override corrects a file.")
+def ignored(name: str, supplied: object, stated: object, by: str = "file") -> Problem:
+    words = f"{name}={supplied} was supplied, but the {by} says {stated}, and the {by} wins."
+    return Problem("supplied_value_ignored", "warning", f"{words} --override corrects a {by}.")
 
 
 def _gpus(values: Mapping[str, Any]) -> int | None:

@@ -12,10 +12,12 @@ import psutil
 
 from perflake.assets.defs.run import RELEASE_OP
 from perflake.pipelines import hosts, jobs, notify
+from perflake.pipelines.endpoints.job import bench
 from perflake.pipelines.instance import REPOSITORY_TAG
 from perflake.pipelines.sweeps.job import measure, sweep
 from perflake.pipelines.sweeps.sweep import mark_dead_sweeps, seconds_used
 from perflake.warehouse import settings
+from perflake.warehouse.built_in_sources import ENDPOINTS
 from perflake.warehouse.storage.lake import Lake
 
 TAKES_UP_TAG = "perflake/takes_up"
@@ -87,6 +89,10 @@ def recover_sensor(lake: Lake) -> dg.SensorDefinition:
 
 
 def _again(lake: Lake, run: dg.DagsterRun) -> dg.RunRequest:
+    if run.job_name == bench.name:  # Its hour may have passed, so only its points are taken up.
+        tags = {TAKES_UP_TAG: run.run_id}
+        points = jobs.ingest_config([ENDPOINTS])
+        return dg.RunRequest(run.run_id, points, job_name=jobs.ingest.name, tags=tags)
     config: dict[str, Any] = copy.deepcopy(dict(run.run_config))
     ops = config.get("ops", {})
     # The sources may have changed since a person chose to force them.

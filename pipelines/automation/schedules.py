@@ -1,9 +1,10 @@
-"""A schedule for each source, and those of the backtest and of gc."""
+"""A schedule for each source and endpoint, and those of the backtest and of gc."""
 
 from typing import Any
 
 import dagster as dg
 
+from perflake.pipelines.endpoints.job import BenchConfig, bench, config_of
 from perflake.pipelines.jobs import SOURCE_TAG, backtest, gc, ingest, ingest_config
 from perflake.warehouse.settings import Settings
 
@@ -22,9 +23,22 @@ def schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
         for name, source in settings.sources.items()
         if source.schedule
     ]
+    benches = [
+        _schedule(
+            f"bench_{name.replace('-', '_')}",
+            endpoint.schedule,
+            True,
+            job=bench,
+            run_config=config_of(BenchConfig(endpoint=name)),
+            description=f"Measure the endpoint {name}.",
+        )
+        for name, endpoint in settings.endpoints.items()
+        if endpoint.schedule
+    ]
     cron = settings.retention.schedule
     nightly = _schedule("backtest_schedule", "0 8 * * *", True, job=backtest)  # after the ingests
-    return [*ingests, nightly, *([_schedule("gc_schedule", cron, True, job=gc)] if cron else [])]
+    weekly = [_schedule("gc_schedule", cron, True, job=gc)] if cron else []
+    return [*ingests, *benches, nightly, *weekly]
 
 
 def _schedule(name: str, cron: str, enabled: bool, **what: Any) -> dg.ScheduleDefinition:

@@ -11,6 +11,7 @@ import typer
 
 import perflake
 from perflake.pipelines.cli import (
+    bench,
     compare,
     estimate,
     explain,
@@ -50,6 +51,7 @@ for commands in (
     plan,
     serving,
     review,
+    bench,
     sweep,
     history,
     upkeep,

@@ -7,6 +7,7 @@ import typer
 
 from perflake.pipelines.cli.options import FormatOption, LakeOption, SetOption, pairs
 from perflake.pipelines.cli.output import Format, print_rows
+from perflake.warehouse.built_in_sources import ENDPOINTS
 from perflake.warehouse.storage.lake import Lake
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -
     from perflake.pipelines.cli import gaps, summary
     from perflake.warehouse import settings
 
+    # A script that names a folder of its own by this word means the folder.
+    sources = [f"./{one}" if one == ENDPOINTS and Path(one).exists() else one for one in sources]
     Given.of(**typed)
     settings.load(Lake.locate(lake))
     with summary.Bars() as progress:

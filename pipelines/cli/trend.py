@@ -109,7 +109,7 @@ def _print(found: "Trend", format: Format) -> None:
     causes = [
         f"{first['change_id']}: {words}"
         for first, *_ in changes
-        for words in (kernels(first), first["warning"])
+        for words in (kernels(first), first["note"])
         if words
     ]
     sections = [Section(lines[: found.regressions]), Section(lines[found.regressions :], "Others")]

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from perflake.warehouse.analysis.targets import version_order
-from perflake.warehouse.catalog.comparability import choices
+from perflake.warehouse.catalog.comparability import choices, names_a_build
 from perflake.warehouse.catalog.setup import LAYOUT
 
 Row = dict[str, Any]
@@ -52,7 +52,11 @@ class Setups:
 def _key(run: Row, free: set[str]) -> Key:
     chosen = choices(run)
     settings = chosen.pop("settings", {})
-    chosen |= {} if "settings" in free else {f"settings.{k}": v for k, v in settings.items()}
+    chosen |= {
+        f"settings.{name}": value
+        for name, value in settings.items()
+        if "settings" not in free and not ("framework_version" in free and names_a_build(name))
+    }
     if "workload" in free:  # Its other parts must still agree.
         chosen |= {name: run[name] for name in _OF_A_WORKLOAD}
     return frozenset((name, value) for name, value in chosen.items() if name not in free)

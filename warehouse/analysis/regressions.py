@@ -18,7 +18,7 @@ from perflake.warehouse.catalog.ops import op_of
 from perflake.warehouse.catalog.relations.tables import COMPARISONS
 from perflake.warehouse.snapshot import Snapshot
 
-VERSION = 1
+VERSION = 2
 """Raise it when a change makes the same rows compare differently, or words a warning anew."""
 
 _NO_PARTNERS = {"shapes": 0, "verdict": "unclear", "warning": "No shape has a partner."}

@@ -1,5 +1,6 @@
 """Which serving runs may be ranked together: those of one model, workload and metric definition."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -23,6 +24,8 @@ _SINGLE_PHASE_TOOLS = (
 )
 # These say how and when a run went, and not what was chosen for it.
 _NO_CHOICE = ("requests", "failed_requests", "caveats", "measured_on", "power_scope")
+_BUILD = re.compile(r"(^|_)(version|commit|sha|hash|rev|revision|build|build_number|image|driver)$")
+_OF_THE_WORK = re.compile(r"model|checkpoint|tokenizer|draft|lora|data|prompt|config|limit|max|num")
 
 
 def _rounded(tokens: int) -> str:
@@ -75,7 +78,15 @@ def identifiers(run: Run) -> dict[str, str]:
     """`setup_id` and `series_id`."""
     chosen = choices(run)
     version = chosen.pop("framework_version", None)
-    return {"setup_id": f"s{ids.digest(chosen, version)}", "series_id": f"t{ids.digest(chosen)}"}
+    setup_id = f"s{ids.digest(chosen, version)}"
+    if settings := {k: v for k, v in chosen.pop("settings", {}).items() if not names_a_build(k)}:
+        chosen["settings"] = settings
+    return {"setup_id": setup_id, "series_id": f"t{ids.digest(chosen)}"}
+
+
+def names_a_build(setting: str) -> bool:
+    """Whether a setting, such as `commit` or `cuda_version`, changes as the software does."""
+    return bool(_BUILD.search(setting)) and not _OF_THE_WORK.match(setting)
 
 
 def describe(run: Run, metrics: Collection[str]) -> dict[str, str | None]:

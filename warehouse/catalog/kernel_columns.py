@@ -133,6 +133,8 @@ _MEASURES = (
 KERNEL_COLUMNS = {column.name: column for column in (*_DTYPES, *_SHAPES, *_MEASURES)}
 DTYPE_COLUMNS = frozenset(column.name for column in _DTYPES)
 MEASURE_COLUMNS = frozenset(column.name for column in _MEASURES)
+DATE_COLUMNS = ("measured_on", "measured_at", "collected_at", "date", "timestamp")
+"""A table's own columns that say when a row was timed, and not what was."""
 POWER_COLUMNS = ("power", "power_limit")
 IMPLEMENTATION_COLUMNS = frozenset(("kernel_source", "backend", "implementation"))
 """They say how a shape was run, not which shape it is."""

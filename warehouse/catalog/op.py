@@ -10,6 +10,7 @@ import polars as pl
 from perflake.warehouse.catalog import relation as common
 from perflake.warehouse.catalog.costs import Cost
 from perflake.warehouse.catalog.kernel_columns import (
+    DATE_COLUMNS,
     DTYPE_COLUMNS,
     KERNEL_COLUMNS,
     MEASURE_COLUMNS,
@@ -77,7 +78,7 @@ class Op:
 
         An undeclared column is taken for part of the shape unless it has fractions in it.
         """
-        declared = {*self.relation.schema, *MEASURE_COLUMNS}
+        declared = {*self.relation.schema, *MEASURE_COLUMNS, *DATE_COLUMNS}
         others = (n for n, dtype in schema.items() if n not in declared and not dtype.is_float())
         return [name for name in ("op_name", "kernel_source", *self.key, *others) if name in schema]
 

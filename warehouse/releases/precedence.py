@@ -8,10 +8,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.relation import Relation
 from perflake.warehouse.catalog.relations.serving import RUN_METRICS, RUNS, SETUP
 from perflake.warehouse.catalog.relations.sweeps import EVIDENCE, MEASUREMENTS
 from perflake.warehouse.catalog.relations.tables import (
+    COLLECTIONS,
     COUNTS,
     DATASETS,
     FILES,
@@ -55,7 +57,7 @@ def settle(contents: Contents) -> Contents:
     return (
         contents.replace(FILES, files.with_columns(status=status))
         .replace(PIECES, pieces)
-        .replace(DATASETS, _datasets(pieces.filter(COUNTS)))
+        .replace(DATASETS, _datasets(pieces.filter(COUNTS), contents))
         .replace(RUNS, _link_restatements(runs, contents, told))
     )
 
@@ -156,15 +158,31 @@ def _link_duplicates(
     )
 
 
-def _datasets(pieces: pl.DataFrame) -> pl.DataFrame:
+def _datasets(pieces: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     summed = ("row_count", "flagged_rows")
     described = [name for name in DATASETS.schema if name not in (*summed, "dataset_id")]
     return (
-        pieces.group_by("dataset_id")
+        pieces.join(
+            _collection_days(contents),
+            on=("source", "op", *TARGET),
+            how="left",
+            maintain_order="left",
+        )
+        .group_by("dataset_id")
         .agg(
             pl.col(summed).sum(),
-            pl.col(name for name in described if name != "fingerprint").first(),
+            pl.col(
+                name for name in described if name not in ("fingerprint", "measured_on")
+            ).first(),
             pl.col("fingerprint").sort().str.join("+"),
+            pl.coalesce("measured_on", "collected_on").max(),
         )
         .sort("op", "hardware", "framework", "framework_version", "dataset_id")
     )
+
+
+def _collection_days(contents: Contents) -> pl.DataFrame:
+    """When upstream's notes say that each of its tables was collected."""
+    day = pl.col("collected_at").str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    notes = contents[COLLECTIONS].join(contents[FILES].select("file_id", "source"), on="file_id")
+    return notes.group_by("source", "op", *TARGET).agg(collected_on=day.max())

@@ -151,6 +151,10 @@ class Lake:
         return self.root / "sweeps"
 
     @property
+    def endpoints(self) -> Path:
+        return self.root / "endpoints"
+
+    @property
     def tables(self) -> Path:
         return self.root / "tables"
 

@@ -13,6 +13,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from perflake.warehouse import ids
 from perflake.warehouse.storage.lake import Lake
 
 # write:   held to derive and commit a release, and while gc deletes.
@@ -65,6 +66,12 @@ def running_since(lake: Lake) -> Iterator[float]:
 def of_sweep(lake: Lake, sweep: str) -> Path:
     """The lock that a sweep holds while it runs. `sweep` is its key, or an id that ends in that."""
     return lake.locks / f"sweep-{sweep.rpartition('-')[2]}"
+
+
+def of_endpoint(lake: Lake, url: str) -> FileLock:
+    """Held while a server is measured, since two loads would measure each other."""
+    lake.locks.mkdir(exist_ok=True)
+    return FileLock(lake.locks / f"endpoint-{ids.digest(url)}", blocking=False, thread_local=False)
 
 
 def is_held(path: Path) -> bool:

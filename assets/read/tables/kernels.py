@@ -11,11 +11,12 @@ from functools import lru_cache, reduce
 
 import polars as pl
 
-from perflake.assets.read.reading import KernelRows, Reading
+from perflake.assets.read.reading import DAY, KernelRows, Reading
 from perflake.assets.read.tables.find import Header
 from perflake.assets.read.tables.table import Heading, Table
+from perflake.assets.read.text.dates import parse_dates
 from perflake.validations.problems import NO_PROBLEMS, gather, note
-from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS, MEASURE_COLUMNS
+from perflake.warehouse.catalog.kernel_columns import DATE_COLUMNS, KERNEL_COLUMNS, MEASURE_COLUMNS
 from perflake.warehouse.catalog.metrics import convert
 from perflake.warehouse.catalog.names import slug
 from perflake.warehouse.catalog.op import Op
@@ -167,6 +168,7 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
     expected = {
         *op.upstream_columns,
         *MEASURE_COLUMNS,
+        *DATE_COLUMNS,
         *_LABELS.values(),
         "latency_ms",
         "source_row",
@@ -174,6 +176,14 @@ def _read_kind(op: Op, table: Table) -> tuple[KernelRows, pl.DataFrame, pl.DataF
     if (new := [name for name in rows.columns if name not in expected]) and op.name in OPS:
         words = f"{op.table} gains columns that perflake does not know for it: {', '.join(new)}."
         findings.append(note("unknown_column", "info", words))
+    if dated := next((name for name in DATE_COLUMNS if name in rows.columns), None):
+        try:
+            days = parse_dates(rows[dated].cast(pl.String), rows["source_row"])
+            rows = rows.with_columns(days.alias(DAY))
+        except BadFile as error:  # The timings are good without their day.
+            findings.append(
+                note("ambiguous_date", "warning", f"It has no measured_on, as at {error}")
+            )
     return KernelRows(op, rows), rejected, gather(*findings)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from perflake.assets.read.reading import Run, Tool
 from perflake.assets.read.text.json_nodes import Node
-from perflake.assets.read.tools.record import Fields, Record, at, count, number, words
+from perflake.assets.read.tools.arguments import of_metadata
+from perflake.assets.read.tools.record import Fields, Record, at, count, day, number, words
 from perflake.warehouse.catalog.metrics import canonical_stat
 from perflake.warehouse.catalog.setup import Setup
 
@@ -20,6 +21,7 @@ _RATES = {
     "output_tokens_per_second": "output_throughput",
     "prompt_tokens_per_second": "prefill_throughput",
 }
+_NO_METADATA = ("variant", "scenario", "caveats", "measured_on")
 _STATS = {"std_dev": "std", "p001": "p0.1", "p01": "p1", "p05": "p5", "p999": "p99.9"}
 
 
@@ -72,8 +74,21 @@ def _run(node: Node, report: Fields) -> Run:
         output_tokens=count(at(metrics, "output_token_count.mean")),
         measured_on=_day_of(number(first("start_time", "run_stats.start_time"))),
     )
-    return record.run(
-        setup | load_of(kind, at(strategy, "streams") or at(strategy, "rate") or limit)
+    setup |= load_of(kind, at(strategy, "streams") or at(strategy, "rate") or limit)
+    return record.run(setup | _of_labels(at(report, "config.metadata.labels")))
+
+
+def _of_labels(labels: Any) -> Setup:
+    """What `--label` says. A label that is named as a field of a set-up is that field."""
+    if not isinstance(labels, dict):
+        return Setup()
+    others = {k: v for k, v in labels.items() if k not in _NO_METADATA}
+    caveat = words(labels.get("caveats"))
+    return of_metadata(others, others) | Setup(
+        variant=words(labels.get("variant")),
+        scenario=words(labels.get("scenario")),
+        caveats=(caveat,) if caveat else None,
+        measured_on=day(labels.get("measured_on")),
     )
 
 
@@ -90,4 +105,4 @@ def _day_of(seconds: float | None) -> date | None:
     return datetime.fromtimestamp(seconds, UTC).date() if seconds and 1e9 < seconds < 1e10 else None
 
 
-TOOL = Tool("guidellm", ("output_tokens_per_second",), from_json, version=2)
+TOOL = Tool("guidellm", ("output_tokens_per_second",), from_json, version=3)

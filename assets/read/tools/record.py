@@ -24,7 +24,7 @@ Fields = dict[str, Any]
 """A JSON object or a row as the tool wrote it."""
 
 # With more of its requests lost, a run's figures describe another load than the one it states.
-_MOST_LOST = 0.05
+MOST_LOST = 0.05
 # A field of more characters, such as the list of every generated text, stays in the file only.
 _LARGEST_FIELD = 16_000
 _LARGEST_COUNT = 2**53
@@ -175,7 +175,7 @@ class Record:
 
     def _note_failures(self, share: float, said: str) -> None:
         self.findings.append(
-            Problem("failed_requests", "error" if share > _MOST_LOST else "warning", said)
+            Problem("failed_requests", "error" if share > MOST_LOST else "warning", said)
         )
 
     def fail(self, check: str, explanation: str) -> None:

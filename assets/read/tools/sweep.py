@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from perflake.assets.read.reading import Format, KernelRows, Reading
+from perflake.assets.read.reading import DAY, Format, KernelRows, Reading
 from perflake.validations.problems import gather, note
 from perflake.warehouse.catalog.ops import OPS, SWEEPABLE
 from perflake.warehouse.catalog.relation import Relation
@@ -127,6 +127,7 @@ def _kernel_rows(name: str, rows: list[Row]) -> KernelRows:
     labels = ("hardware", "framework", "framework_version", "op_name", "kernel_source")
     frame = op.relation.frame(rows).select(*labels, *op.key, "latency_ms", "source_row")
     frame = frame.with_columns(pl.Series("timing_method", [row["timing_method"] for row in rows]))
+    frame = frame.with_columns(pl.Series(DAY, [row["at"].date() for row in rows]))
     return KernelRows(op, frame.cast({pl.String: LABEL}))
 
 

@@ -142,5 +142,5 @@ def in_words(rows: list[Row]) -> str:
     return (
         f"{first['setup']} got {first['verdict']} on {first['changed_on']}{under}: "
         f"{figures.name(first)} {figures.size(first)}{others}. Its id is {first['change_id']}. "
-        f"{first['warning'] or ''}"
+        f"{first['note'] or ''}"
     ).strip()

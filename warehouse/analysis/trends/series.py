@@ -1,6 +1,7 @@
 """From runs to series and their candidate changes. Only a series whose runs differ is redone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,35 +12,29 @@ from perflake.warehouse.analysis.figures import FIGURES, SPEEDS
 from perflake.warehouse.analysis.targets import version_order
 from perflake.warehouse.analysis.trends import rules
 from perflake.warehouse.catalog.metrics import METRICS
+from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.trends import CANDIDATES, IN_BRIEF, SERIES
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
 
 _OF_A_RUN = ("run_id", "file_id", "series_id", "setup_id", "measured_on", "framework_version")
-_OF_A_RUN_TOO = ("is_own", "tool", "requests", *IN_BRIEF)
 # A step is this many times likelier on a day that brings a new version than on another.
 _NEW_VERSION_ODDS = 30
 # Further runs move the day of a change by no more than this many measured days, as a rule.
 _PLAY = 2
-# Fewer requests than this share, or more than its inverse, make another benchmark.
+# A run with fewer requests than this share of another's may be another benchmark.
 _SAME_REQUESTS = 0.8
-
-
-def dated_runs(snapshot: Snapshot) -> pl.LazyFrame:
-    return figures.runs(snapshot).filter(
-        pl.col("left_out").is_null(), pl.col("measured_on").is_not_null()
-    )
 
 
 def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of serving.series and of serving.candidate_changes. Those that hold are kept."""
-    runs = dated_runs(snapshot)
+    runs = figures.runs(snapshot).filter(pl.col("left_out").is_null()).drop_nulls("measured_on")
     inputs = _inputs(runs)
     kept = snapshot[SERIES].join(inputs, on=("series_id", "inputs"), how="semi")
     is_kept = is_among("series_id", kept["series_id"])
     series, candidates = [kept], [snapshot[CANDIDATES].filter(is_kept)]
     if kept.height < inputs.height:
-        due = runs.filter(~is_kept).select(*_OF_A_RUN, *_OF_A_RUN_TOO).collect()
+        due = runs.filter(~is_kept).select(*_OF_A_RUN, "is_own", *IN_BRIEF).collect()
         new_series, new_candidates = _followed(snapshot, _of_each_day(due))
         series.append(SERIES.conform(new_series.join(inputs, on="series_id")))
         candidates.append(CANDIDATES.conform(new_candidates))
@@ -100,9 +95,10 @@ def _followed(snapshot: Snapshot, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.
     searched, steps = map(pl.concat, zip(*_searched(histories, points), strict=True))
     counts = searched.group_by("series").agg(pl.col("figures", "slow_days").max())
     series = series.join(counts, on="series", how="left")
+    candidates = _described(_dated(steps, points["day"], days), points["day"], days)
     return (
         series.with_columns(pl.col("figures", "slow_days").fill_null(0)),
-        _described(_dated(steps, points["day"], days), points["day"], days),
+        candidates.with_columns(note=_notes(snapshot, candidates)),
     )
 
 
@@ -182,19 +178,30 @@ def _described(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl
         value_after=(pl.col("after") * worse).exp(),
         verdict=pl.when(step * worse > 0).then(pl.lit("slower")).otherwise(pl.lit("faster")),
         unit=pl.col("metric").replace_strict({name: one.unit for name, one in METRICS.items()}),
-        warning=_warnings(before, after),
     )
     events = found.select("series_id", "changed_on", "verdict").unique()
     named = pl.Series("change_id", [ids.change_id(*row) for row in events.rows()], pl.String)
     return found.join(events.with_columns(named), on=events.columns)
 
 
-def _warnings(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
-    tools, requests = ((before[name], after[name]) for name in ("tool", "requests"))
-    share = requests[0] / requests[1]
-    return pl.select(
-        pl.when(tools[0] != tools[1])
-        .then(pl.format("The benchmark tool changed too, from {} to {}.", *tools))
-        .when(~share.is_between(_SAME_REQUESTS, 1 / _SAME_REQUESTS))
-        .then(pl.format("The number of requests changed too, from {} to {}.", *requests))
-    ).to_series()
+def _notes(snapshot: Snapshot, candidates: pl.DataFrame) -> pl.Series:
+    """What else is different on the day of each change."""
+    pairs = candidates.select("run_id_before", "run_id_after").rows()
+    wanted = is_among("run_id", {one for pair in pairs for one in pair})
+    rows = snapshot.scan(RUNS).filter(wanted).select("run_id", "tool", "requests", "settings")
+    runs = {row.pop("run_id"): row for row in rows.collect().iter_rows(named=True)}
+    notes = {pair: _note(*(runs[one] for one in pair)) for pair in {*pairs}}
+    return pl.Series([notes[pair] for pair in pairs], dtype=pl.String)
+
+
+def _note(*runs: dict[str, Any]) -> str | None:
+    before, after = ({**(run["settings"] or {}), "the benchmark tool": run["tool"]} for run in runs)
+    counts = [run["requests"] or 0 for run in runs]
+    if 0 < min(counts) < _SAME_REQUESTS * max(counts):
+        before["the number of requests"], after["the number of requests"] = counts
+    changed = [
+        f"{name} went from {before.get(name) or 'unknown'} to {after.get(name) or 'unknown'}"
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]
+    return f"On that day, {', and '.join(changed)}." if changed else None

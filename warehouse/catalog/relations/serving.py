@@ -30,7 +30,10 @@ RUNS = Relation(
         real("model_size_b", "Its parameters, where its name gives them.", "billions"),
         *SETUP[1:],
         text("setup_id", "Equal exactly for repeats of one configuration and workload."),
-        text("series_id", "Equal for the runs of one set-up under any version of its framework."),
+        text(
+            "series_id",
+            "Equal for the runs of one set-up under any version or build of its engine.",
+        ),
         Column("setup_from", "MAP(VARCHAR, VARCHAR)", "Where each field of the set-up came from."),
         text("tool", "The benchmark tool whose output it was read from."),
         text("workload", "Its token counts, rounded, and the conditions that change the work."),

@@ -71,6 +71,7 @@ _DATASET = (
     text("reported_framework", "The framework as the source wrote it."),
     text("reported_version", "The version as the source wrote it."),
     text("fingerprint", "Hash of the op, the target and the normalised rows, in any order."),
+    Column("measured_on", "DATE", "The last day on which its rows were timed; NULL when unknown."),
 )
 
 PIECES = Relation(

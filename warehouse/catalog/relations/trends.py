@@ -76,7 +76,7 @@ CANDIDATES = Relation(
         _day("earliest_day", "Further runs may move changed_on back as far as this."),
         _day("latest_day", "Further runs may move changed_on forward as far as this."),
         real("p_value", "The chance of such a step by noise, on any day and figure of the series."),
-        text("warning", "Why it may be the benchmark that changed, and not the server."),
+        text("note", "What else changed on that day: a commit, a driver, the benchmark tool."),
         _IS_OWN,
         _SERIES_ID,
         _of_run("setup_id", "The set-up on changed_on; joins serving.runs.", "setup_id"),

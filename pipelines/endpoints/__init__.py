@@ -1,0 +1,1 @@
+"""Measuring a live OpenAI-compatible server. GuideLLM sends the load."""
