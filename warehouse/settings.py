@@ -299,6 +299,7 @@ class Endpoint(_Section):
     input_tokens: Tokens = 1024
     output_tokens: Tokens = 256
     requests: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    repeats: int = Field(default=1, ge=1, le=100)
     timeout_s: float = Field(default=300, gt=0, allow_inf_nan=False)
     supplied: Supplied = Field(default=Supplied(), alias="set")
     override: Supplied = Supplied()

@@ -18,7 +18,7 @@ _POINTS = """
         model, framework, framework_version, run_id
     from serving.results
     where source = $source and contains(file_name, $folder)
-    order by concurrency
+    order by concurrency, file_name
 """
 
 
@@ -37,6 +37,9 @@ def bench(
     output_tokens: Annotated[int | None, typer.Option(help="Of each answer. Default: 256.")] = None,
     requests: Annotated[
         int | None, typer.Option(help="For each point. Default: 5 x its concurrency, at least 10.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="Times that each point is measured. Default: 1.")
     ] = None,
     timeout: Annotated[
         float | None,
@@ -76,6 +79,7 @@ def bench(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         requests=requests,
+        repeats=repeats,
         timeout_s=timeout,
         supplied=pairs(supplied),
         override=pairs(override),

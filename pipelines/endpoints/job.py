@@ -29,6 +29,7 @@ class BenchConfig(dg.Config):
     input_tokens: int | None = None
     output_tokens: int | None = None
     requests: int | None = Field(default=None, description="For each point.")
+    repeats: int | None = Field(default=None, description="Times that each point is measured.")
     timeout_s: float | None = Field(default=None, description="The longest wait for a token.")
     supplied: dict[str, str] = Field(default={}, description="Such as hardware: h100_sxm.")
     override: dict[str, str] = Field(default={}, description="Corrects what the server says.")

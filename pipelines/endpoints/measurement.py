@@ -48,12 +48,14 @@ def measure(step: Step, endpoint: Endpoint, folder: str) -> Iterator[str]:
         except Timeout:
             raise PerflakeError(f"{server.url} is being measured already.") from None
         load = _prepared(step, endpoint, server)
-        for number, concurrency in enumerate(endpoint.concurrency, 1):
+        # Repeats take turns, so that a disturbance does not meet all of one point's.
+        points = endpoint.concurrency * endpoint.repeats
+        for number, concurrency in enumerate(points, 1):
             requests = endpoint.requests or max(_LEAST_REQUESTS, _ROUNDS * concurrency)
-            say = partial(_say, step, f"{concurrency} ({number} of {len(endpoint.concurrency)})")
+            say = partial(_say, step, f"{concurrency} ({number} of {len(points)})")
             say(requests, 0)
             point = load.measure(concurrency, requests, partial(say, requests))
-            file = step.lake.endpoints / folder / f"concurrency-{concurrency}.json"
+            file = step.lake.endpoints / folder / f"{number:03}-concurrency-{concurrency}.json"
             atomic.write(file, point.report.encode())
             yield from _judged(step, concurrency, point)
 

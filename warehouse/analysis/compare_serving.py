@@ -69,10 +69,9 @@ class ServingComparison:
     def rows(self) -> list[Row]:
         """One for each pair and figure, a pair's most telling figure first."""
         base, to = (self._summary(side) for side in (self.base, self.to))
-        judged = repeats.judged(
-            base.join(to, on=("pair", "figure"), suffix="_to").join(FIGURES, on="figure"),
-            self.threshold,
-        ).with_columns(
+        both = base.join(to, on=("pair", "figure"), suffix="_to").join(FIGURES, on="figure")
+        both = both.join(self._noise(), on=("pair", "figure"), how="left")
+        judged = repeats.judged(both, self.threshold).with_columns(
             base_value=pl.col("level").exp().round_sig_figs(12),
             to_value=pl.col("level_to").exp().round_sig_figs(12),
             base_runs="runs",
@@ -107,6 +106,15 @@ class ServingComparison:
         runs = _since_last_change(self._paired_runs(side).filter(_IS_USED), self.snapshot[CHANGES])
         found = figures.of(self.snapshot, runs, (*SPEEDS, *COSTS))
         return repeats.summarised(found.with_columns(runs["pair"][found["run"]]))
+
+    def _noise(self) -> pl.DataFrame:
+        """That of each base's whole series, which may have far more runs than its version."""
+        series = self._paired_runs(self.base).select("pair", "series_id").unique()
+        runs = figures.runs(self.snapshot).filter(_IS_USED).drop_nulls("measured_on")
+        history = runs.join(series.lazy(), on="series_id").collect()
+        found = figures.of(self.snapshot, history, (*SPEEDS, *COSTS))
+        days = history.select("pair", day="measured_on")[found["run"]]
+        return repeats.daily_noise(found.with_columns(days))
 
     def _failed(self) -> set[int]:
         """The pairs whose base ran well, and most of whose other side's newest runs did not."""

@@ -1,18 +1,25 @@
-"""From the repeats of two set-ups to a verdict on each figure. docs/trends.md has the method."""
+"""From the repeats of two set-ups to a verdict on each figure. docs/gates.md has the method."""
 
 import numpy as np
 import polars as pl
 from scipy.special import stdtr, stdtrit
 
 from perflake.warehouse.analysis.figures import COSTS
-from perflake.warehouse.analysis.trends.rules import FALSE_ALARMS, LEAST_NOISE, SPIKE_SIGMAS
+from perflake.warehouse.analysis.trends.rules import (
+    FALSE_ALARMS,
+    LEAST_HISTORY,
+    LEAST_NOISE,
+    MEDIAN_GAP,
+    SPIKE_SIGMAS,
+)
 from perflake.warehouse.analysis.verdicts import CONFIDENCE, discovery_bound
 
 # Repeats that give fewer degrees of freedom than this are made up with the usual noise.
 _ENOUGH_FREEDOM = 4
-# From one run of InferenceX's history to the next, a median or a throughput differs by 1%, a
-# median TTFT by 4%, and a p99 by 1.4 to 6%. These leave room for a noisier machine.
+# That is the series' own, or these where it has no history. From one run of InferenceX's history to
+# the next, a median or a throughput differs by 1%, a median TTFT by 4%, and a p99 by 1.4 to 6%.
 _USUAL_NOISE, _USUAL_TTFT_NOISE, _TAIL_FACTOR = 0.012, 0.05, 3
+_RECENT_DAYS = 40
 _LEAST_TO_SEE_A_SPIKE = 5
 _MAD_IN_SIGMAS = 0.6745
 _MEDIAN_VARIANCE = np.pi / 2  # over that of a mean
@@ -41,14 +48,22 @@ def summarised(figures: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def daily_noise(figures: pl.DataFrame) -> pl.DataFrame:
+    """For each `pair` and `figure` with enough days, the `noise` from one `day` to the next."""
+    days = figures.group_by("pair", "figure", "day").agg(pl.median("log")).sort("day")
+    gaps = pl.col("log").tail(_RECENT_DAYS).diff().abs()
+    found = days.group_by("pair", "figure").agg(noise=gaps.median() / MEDIAN_GAP, days=pl.len())
+    return found.filter(pl.col("days") >= LEAST_HISTORY).drop("days")
+
+
 def judged(pairs: pl.DataFrame, threshold: float) -> pl.DataFrame:
-    """Both sides' summaries, the second's with `_to`, gain a ratio, a verdict and its reason."""
+    """Add a ratio, a verdict and its reason to both summaries (one with `_to`) and any `noise`."""
 
     def both(name: str) -> pl.Expr:
         return pl.col(name) + pl.col(f"{name}_to")
 
     usual = pl.when(metric="ttft").then(_USUAL_TTFT_NOISE).otherwise(_USUAL_NOISE)
-    usual *= pl.when("is_tail").then(_TAIL_FACTOR).otherwise(1)
+    usual = pl.coalesce("noise", usual * pl.when("is_tail").then(_TAIL_FACTOR).otherwise(1))
     lacking = (_ENOUGH_FREEDOM - both("freedom")).clip(0)
     variance = (both("squares") + lacking * usual**2) / (both("freedom") + lacking)
     step, error, freedom = pairs.select(

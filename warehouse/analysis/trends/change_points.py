@@ -20,6 +20,7 @@ from perflake.warehouse.analysis.trends.rules import (
     LEAST_HISTORY,
     LEAST_NOISE,
     LEAST_STEP,
+    MEDIAN_GAP,
     SPIKE_SIGMAS,
 )
 from perflake.warehouse.analysis.verdicts import CONFIDENCE
@@ -27,8 +28,6 @@ from perflake.warehouse.analysis.verdicts import CONFIDENCE
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# The median of |a - b| for two draws from a normal distribution, in standard deviations.
-_MEDIAN_GAP = 0.954
 # A point counts as no further from its level than this, so that one wild day hides no step.
 _FARTHEST_SIGMAS = 8
 _AGREEING_SIGMAS = 3
@@ -95,7 +94,7 @@ def find(histories: Floats, searched: Floats) -> Found:
 def _noise(histories: Floats) -> Floats:
     """A standard deviation from the gaps between neighbours. Steps and spikes barely move it."""
     gaps = np.abs(np.diff(histories))
-    rough = np.maximum(np.median(gaps, axis=1, keepdims=True) / _MEDIAN_GAP, LEAST_NOISE)
+    rough = np.maximum(np.median(gaps, axis=1, keepdims=True) / MEDIAN_GAP, LEAST_NOISE)
     variance = np.mean(gaps**2 / 2, axis=1, keepdims=True, where=gaps < SPIKE_SIGMAS * rough)
     return np.asarray(np.sqrt(variance).clip(LEAST_NOISE))
 

@@ -16,3 +16,5 @@ LEAST_NOISE = 0.002
 """Rounded figures may not vary at all, and then any difference would seem certain."""
 SPIKE_SIGMAS = 4
 """A point that is this many standard deviations from its neighbours is a spike."""
+MEDIAN_GAP = 0.954
+"""The median distance of two draws from a normal distribution, in standard deviations."""
