@@ -1,6 +1,7 @@
 """A check is red on the source and the table that it concerns, until that source is mended."""
 
 import pytest
+from nights import upgraded
 
 from support import configure, gemm_csv, one, results_md, rows, write
 
@@ -71,4 +72,14 @@ def test_a_failed_fetch_and_a_refused_file_are_red_each_on_its_own_step(tmp_path
 
     write(team, gemm_csv())
     assert graph.ingest("team").success
+    assert graph.red() == {}
+
+
+def test_an_open_regression_is_a_warning_until_it_is_acknowledged(lake, tmp_path, graph, cli):
+    assert graph.ingest(write(tmp_path / "a.jsonl", "".join(upgraded(range(30))))).success
+    assert "got slower on 2026-03-21" in graph.red()["serving/changes", "no_open_regressions"]
+    graph.ingest(write(tmp_path / "b.jsonl", "".join(upgraded([30]))))
+    assert [*graph.red()] == [("serving/changes", "no_open_regressions")]
+    cli("trend", "--acknowledge", "all", "--reason", "known")
+    graph.ingest(tmp_path / "b.jsonl")
     assert graph.red() == {}

@@ -48,6 +48,7 @@ def test_materialize_all_publishes_the_enabled_sources_and_leaves_nothing_unsync
     two_sources(lake, tmp_path)
     assert graph.materialize().success
     assert rows(lake, "select source from journal.fetches order by 1") == [
+        ("endpoints",),
         ("inbox",),
         ("kernels",),
         ("runs",),

@@ -38,3 +38,10 @@ constant@1.50|  512.2|   0.0|       380.0|  4.25|  4.75
 """
     row = only(check(text))
     has(row, request_rate=1.5, concurrency=None, input_tokens=512, e2e_latency_p99_ms=4750)
+
+
+def test_labels_state_the_set_up(check):
+    labels = {"hardware": "H200", "tp": "2", "variant": "canary", "timestamp": "12:00", "env": "a"}
+    report = json.loads(samples.guidellm(3)) | {"config": {"metadata": {"labels": labels}}}
+    row = only(check(json.dumps(report)))
+    has(row, hardware="h200_sxm", gpu_count=2, variant="canary", settings={"env": "a"}, model="m")
