@@ -21,8 +21,8 @@ from support import free_port, wait_for
 class Delays:
     """It answers as vLLM does, for `support.serving`. Its tokenizer makes 1.5 tokens of a word."""
 
-    ttft_s: float = 0.3
-    tpot_s: float = 0.02
+    ttft_s: float = 0.8
+    tpot_s: float = 0.04
     version: str = "0.11.0"
     models: tuple = ("org/Qwen3-32B-FP8",)
     key: str | None = None

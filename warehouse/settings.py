@@ -272,7 +272,7 @@ class Runner(_Section):
 
 def _server_address(url: str) -> str:
     """It is never quoted, since it may hold a key."""
-    if not re.fullmatch(r"(?i)https?://[^\s/?#@]+[^\s?#]*", url):
+    if not re.fullmatch(r"(?i)https?://[^\s/?#@]+(/[^\s?#@]*)?", url):
         raise ValueError(
             "expected an address such as http://host:8000, without a password or a query"
         )

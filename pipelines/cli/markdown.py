@@ -6,13 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 # GitHub takes 65,536 characters for a comment.
 _MOST_CHARACTERS = 60_000
 _MEANS_SOMETHING = re.compile(
-    r"[\\`*\[\]<>&~$@#]|(?<![^\W_])_|_(?![^\W_])|://|(?i:www\.|\bgh-\d)|:\w+:|^\s*([-+=]|\d+[.)])\s"
+    r"[\\`*\[\]<>&~$@#]|(?<![^\W_])_|_(?![^\W_])|://|(?i:www\.|\bgh-\d)|:\w+:"
 )
 
 
 def text(words: str) -> str:
     """One line of it. Words that Markdown would act on become code."""
     return " ".join(_code(w) if _MEANS_SOMETHING.search(w) else w for w in words.split(" "))
+
+
+def _block(words: str) -> str:
+    """At the start of a line, a dash or a number may begin a list too."""
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", text(words.strip()))
 
 
 def _code(word: str) -> str:
@@ -36,10 +41,10 @@ class Comment:
         self._blocks = [f"### {text(heading)}"]
 
     def say(self, words: str) -> None:
-        self._blocks.append(text(words))
+        self._blocks.append(_block(words))
 
     def list(self, items: Sequence[str]) -> None:
-        self._add([f"- {text(item)}" for item in items], len(items))
+        self._add([f"- {_block(item)}" for item in items], len(items))
 
     def table(
         self, columns: Sequence[str], rows: Sequence[Sequence[str]], folded: str = ""

@@ -24,7 +24,7 @@ _SINGLE_PHASE_TOOLS = (
 )
 # These say how and when a run went, and not what was chosen for it.
 _NO_CHOICE = ("requests", "failed_requests", "caveats", "measured_on", "power_scope")
-_BUILD = re.compile(r"(^|_)(version|commit|sha|hash|rev|revision|build|build_number|image|driver)$")
+_BUILD = re.compile(r"(^|_)(version|commit|sha|hash|rev|revision|build|build_number|image)$")
 _OF_THE_WORK = re.compile(r"model|checkpoint|tokenizer|draft|lora|data|prompt|config|limit|max|num")
 
 

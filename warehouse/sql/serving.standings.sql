@@ -1,5 +1,5 @@
 with runs as (
-    select run_id, model_family, comparability_key, framework_version, measured_on,
+    select run_id, setup_id, model_family, comparability_key, framework_version, measured_on,
         -- Runs on unnamed hardware may have been anywhere, and have nothing to do with each other.
         -- A release from before series_id has these fields of a set-up and no others.
         case
@@ -81,7 +81,8 @@ select run_id, model_family, comparability_key, has_failures,
     if(is_superseded, 'superseded', 'current') as standing,
     if(is_superseded, first(run_id) over newest_first, null) as superseded_by,
     min(run_id) over (
-        partition by comparability_key, series, framework_version, measured_on, has_failures
+        partition by comparability_key, series, setup_id, framework_version, measured_on,
+            has_failures
     ) as repeat_of
 from by_day
 window newest_first as (

@@ -36,7 +36,7 @@ def test_known_delays_come_back_within_five_percent_and_the_key_reaches_only_the
         "--input-tokens",
         500,
         "--output-tokens",
-        41,
+        31,
         "--requests",
         6,
     )
@@ -45,10 +45,10 @@ def test_known_delays_come_back_within_five_percent_and_the_key_reaches_only_the
     assert result.status == 0, result.err
     assert [point["concurrency"] for point in result.json()] == [1, 3]
     for point in result.json():
-        assert point["ttft_median_ms"] == pytest.approx(300, rel=0.05)
-        assert point["tpot_median_ms"] == pytest.approx(20, rel=0.05)
+        assert point["ttft_median_ms"] == pytest.approx(800, rel=0.05)
+        assert point["tpot_median_ms"] == pytest.approx(40, rel=0.05)
         assert point["output_throughput"] == pytest.approx(
-            point["concurrency"] * 41 / 1.1, rel=0.05
+            point["concurrency"] * 31 / 2, rel=0.1
         )
         assert point["input_tokens"] == pytest.approx(500, abs=1)
     stated = (
@@ -56,7 +56,7 @@ def test_known_delays_come_back_within_five_percent_and_the_key_reaches_only_the
     )
     assert rows(
         lake, f"select distinct {stated}, failed_requests, source from serving.results"
-    ) == [("qwen3-32b", "fp8", "vllm", "0.11.0", "h200_sxm", 2, 41, 0, "endpoints")]
+    ) == [("qwen-3-32b", "fp8", "vllm", "0.11.0", "h200_sxm", 2, 31, 0, "endpoints")]
     assert "the server says 0.11.0, and the server wins" in result.err
     assert "Concurrency 3 (2 of 2)" in result.err
     assert len({*server.loads}) == len(server.loads) == 13

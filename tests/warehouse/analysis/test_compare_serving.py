@@ -13,7 +13,7 @@ def runs(count=3, slower=1, version="0.11.0", noise=0.002, **changes):
 def compare(cli):
     def run(*words):
         result = cli("compare", "serving", *(words or VERSIONS), GATE, "--format", "json")
-        result.tpot = [r for r in result.json() if r["metric"] == "tpot"] if result.out else []
+        result.tpot = [r for r in result.json() if r.get("metric") == "tpot"] if result.out else []
         return result
 
     return run
