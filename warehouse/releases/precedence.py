@@ -57,7 +57,7 @@ def settle(contents: Contents) -> Contents:
     return (
         contents.replace(FILES, files.with_columns(status=status))
         .replace(PIECES, pieces)
-        .replace(DATASETS, _datasets(pieces.filter(COUNTS), contents))
+        .replace(DATASETS, _datasets(_with_collection_days(pieces.filter(COUNTS), contents)))
         .replace(RUNS, _link_restatements(runs, contents, told))
     )
 
@@ -158,31 +158,32 @@ def _link_duplicates(
     )
 
 
-def _datasets(pieces: pl.DataFrame, contents: Contents) -> pl.DataFrame:
-    summed = ("row_count", "flagged_rows")
-    described = [name for name in DATASETS.schema if name not in (*summed, "dataset_id")]
+def _datasets(pieces: pl.DataFrame) -> pl.DataFrame:
+    merged = {
+        "row_count": pl.sum("row_count"),
+        "flagged_rows": pl.sum("flagged_rows"),
+        "fingerprint": pl.col("fingerprint").sort().str.join("+"),
+        "measured_on": pl.coalesce("measured_on", "collected_on").max(),
+    }
+    others = (name for name in DATASETS.schema if name not in (*merged, "dataset_id"))
     return (
-        pieces.join(
-            _collection_days(contents),
-            on=("source", "op", *TARGET),
-            how="left",
-            maintain_order="left",
-        )
-        .group_by("dataset_id")
-        .agg(
-            pl.col(summed).sum(),
-            pl.col(
-                name for name in described if name not in ("fingerprint", "measured_on")
-            ).first(),
-            pl.col("fingerprint").sort().str.join("+"),
-            pl.coalesce("measured_on", "collected_on").max(),
-        )
+        pieces.group_by("dataset_id")
+        .agg(pl.col(others).first(), **merged)
         .sort("op", "hardware", "framework", "framework_version", "dataset_id")
     )
 
 
-def _collection_days(contents: Contents) -> pl.DataFrame:
-    """When upstream's notes say that each of its tables was collected."""
+def _with_collection_days(pieces: pl.DataFrame, contents: Contents) -> pl.DataFrame:
+    """`collected_on`, from upstream's notes that came with each table."""
+    # In a folder that is not configured, each file is a source of its own.
+    came_with = pl.col("source").str.strip_suffix(pl.col("path").str.split("/").list.last())
+    files, table = (
+        contents[FILES].select("file_id", came_with=came_with),
+        ("came_with", "op", *TARGET),
+    )
     day = pl.col("collected_at").str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    notes = contents[COLLECTIONS].join(contents[FILES].select("file_id", "source"), on="file_id")
-    return notes.group_by("source", "op", *TARGET).agg(collected_on=day.max())
+    days = (
+        contents[COLLECTIONS].join(files, on="file_id").group_by(table).agg(collected_on=day.max())
+    )
+    placed = pieces.join(files, on="file_id", maintain_order="left")
+    return placed.join(days, on=table, how="left", maintain_order="left")

@@ -47,9 +47,7 @@ def test_known_delays_come_back_within_five_percent_and_the_key_reaches_only_the
     for point in result.json():
         assert point["ttft_median_ms"] == pytest.approx(800, rel=0.05)
         assert point["tpot_median_ms"] == pytest.approx(40, rel=0.05)
-        assert point["output_throughput"] == pytest.approx(
-            point["concurrency"] * 31 / 2, rel=0.1
-        )
+        assert point["output_throughput"] == pytest.approx(point["concurrency"] * 31 / 2, rel=0.1)
         assert point["input_tokens"] == pytest.approx(500, abs=1)
     stated = (
         "model_family, precision, framework, framework_version, hardware, gpu_count, output_tokens"
