@@ -29,6 +29,8 @@ class Delays:
     has_chat: bool = True
     fails: object = lambda number: False
     """It takes the number of a request for more than one token."""
+    cuts: object = lambda number: False
+    """Likewise. The stream then just ends, after two tokens."""
     loads: list = field(default_factory=list)
     _numbers: count = field(default_factory=count)
 
@@ -49,16 +51,20 @@ class Delays:
         content = asked["messages"][-1]["content"] if self.has_chat else asked["prompt"]
         prompt = content if isinstance(content, str) else content[0]["text"]
         tokens = asked.get("max_completion_tokens") or asked["max_tokens"]
+        is_cut = False
         if tokens > 1:
             self.loads.append(prompt)
-            if self.fails(next(self._numbers)):
+            is_cut = self.cuts(number := next(self._numbers))
+            if self.fails(number):
                 return request.reply(500, '{"error": {"message": "CUDA out of memory"}}')
         usage = {"prompt_tokens": 9 + 3 * len(prompt.split()) // 2, "completion_tokens": tokens}
         choice = {"delta": {"content": "a"}} if self.has_chat else {"text": "a"}
         request.reply(200, Content_Type="text/event-stream", Content_Length=None)
-        for token in range(tokens):
+        for token in range(2 if is_cut else tokens):
             time.sleep(max(0, start + self.ttft_s + token * self.tpot_s - time.perf_counter()))
             request.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+        if is_cut:
+            return None
         last = json.dumps({"choices": [], "usage": usage})
         return request.wfile.write(f"data: {last}\n\ndata: [DONE]\n\n".encode())
 

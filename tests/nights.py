@@ -9,6 +9,8 @@ from tool_samples import point
 from support import ingest, write
 
 FIRST = date(2026, 3, 1)
+DEAD = dict.fromkeys(("completed", "total_input_tokens", "total_output_tokens", "output_throughput"), 0)  # fmt: skip
+"""How vLLM saves a run in which every request failed."""
 
 
 def day(night):

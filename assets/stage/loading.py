@@ -162,7 +162,10 @@ def _quarantine(
     rows = (
         pl.concat([QUARANTINE.frame(), *problems], how="diagonal")
         .group_by(*ROW, "run_id", maintain_order=True)
-        .agg(pl.col("check", "severity", "raw_row").first(), pl.col("explanation").str.join(" "))
+        .agg(
+            pl.col("check", "severity", "raw_row", "setup").first(),
+            pl.col("explanation").str.join(" "),
+        )
     )
     hashes = dict(files.select("file_id", "sha256").iter_rows())
     with_text = []

@@ -55,7 +55,8 @@ class Harmoniser:
         for run in runs:
             place: Row = {"run_id": self._run_id(run), "source_row": run.source_row}
             if run.failure:
-                rows[QUARANTINE.name].append(place | vars(run.failure) | {"raw_row": run.text})
+                kept = {"raw_row": run.text, "setup": self._of_failed(run, layers)}
+                rows[QUARANTINE.name].append(place | vars(run.failure) | kept)
                 continue
             merged = self._merged(run, layers)
             conflicts.update(merged.conflicts)
@@ -92,6 +93,16 @@ class Harmoniser:
             self._setups[key] = Merged.of(layers.of(run), self.names, run.names_architecture)
             layers.report_unknown(self._setups[key].setup)
         return self._setups[key]
+
+    def _of_failed(self, run: Run, layers: Layers) -> str | None:
+        if not (run.failure and run.failure.check == "failed_run"):
+            return None
+        merged = self._merged(run, layers)
+        family = self.names.canonical("model", merged.named, report=False)
+        row = _given(merged.setup.stated, model_family=family, tool=run.tool)
+        has_lengths = row.get("input_tokens") and row.get("output_tokens")
+        row = _given(row, workload=comparability.workload(row) if has_lengths else None)
+        return json.dumps(row, default=str, sort_keys=True)
 
     def _run_row(self, run: Run, merged: Merged) -> Row:
         setup, family = merged.setup, self.names.canonical("model", merged.named, report=False)

@@ -7,7 +7,7 @@ import typer
 
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.gate import WhereOption
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 
@@ -59,6 +59,12 @@ def compare(
         bool,
         typer.Option("--fail-on-regression", help="Exit with 1 if any dtype or figure is slower."),
     ] = False,
+    fail_on_ambiguous: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-ambiguous", help="Likewise, and also if a serving figure only may be slower."
+        ),
+    ] = False,
     at: AtOption = None,
     format: FormatOption = Format.TABLE,
     lake: LakeOption = None,
@@ -75,16 +81,18 @@ def compare(
 
         if base_dtype or to_dtype or show not in (None, Part.VERDICTS, Part.UNPAIRED):
             raise UsageError("Serving has no dtypes, and --show takes verdicts or unpaired.")
-        typed = pairs(base), pairs(to), pairs(where)
-        with gate.judging(format, fail_on_regression):
+        typed = [gate.chosen(words) for words in (base, to, where)]
+        with gate.judging(format, is_gate := fail_on_regression or fail_on_ambiguous):
             snapshot = Snapshot.open(lake, at)
             before, after, both = (Selection(one, snapshot.catalog) for one in typed)
             found = compare_serving.compare(snapshot, before, after, both, ignore or (), threshold)
-            answer(found, show == Part.UNPAIRED, fail_on_regression, format)
+            answer(found, show == Part.UNPAIRED, format)
+        if is_gate and (found.has_regression or (fail_on_ambiguous and found.may_have_regression)):
+            raise typer.Exit(gate.REGRESSION)
         return
 
-    if where or ignore or show == Part.UNPAIRED:
-        raise UsageError("--where, --ignore and --show unpaired are for `compare serving`.")
+    if where or ignore or fail_on_ambiguous or show == Part.UNPAIRED:
+        raise UsageError("Only `compare serving` takes that option.")
     if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
         raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
     snapshot = Snapshot.open(lake, at)

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from typing import Any
 
-import typer
-
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.gate import Section
 from perflake.pipelines.cli.output import Format, print_records, tell
@@ -19,7 +17,7 @@ Row = dict[str, Any]
 _UNPAIRED = ("side", "setup", "nearest_differs_in", "setup_id")
 
 
-def answer(found: ServingComparison, only_unpaired: bool, is_gate: bool, format: Format) -> None:
+def answer(found: ServingComparison, only_unpaired: bool, format: Format) -> None:
     if only_unpaired:
         print_records(found.unpaired, format, _UNPAIRED, null="")
     if not found.rows:
@@ -32,8 +30,6 @@ def answer(found: ServingComparison, only_unpaired: bool, is_gate: bool, format:
         lone = (f"No partner, in {row['side']}: {row['setup']}" for row in found.unpaired)
         for line in (found.headline(), *lone, *found.notes()):
             tell(line)
-    if is_gate and found.has_regression:
-        raise typer.Exit(gate.REGRESSION)
 
 
 def _kernels(found: ServingComparison, rows: list[Row]) -> list[str | None]:
@@ -71,7 +67,8 @@ def _print_for_people(found: ServingComparison, format: Format) -> None:
         for row, words in zip(firsts, _kernels(found, firsts), strict=True)
         if words
     ]
-    title = "Serving got slower" if found.has_regression else "No serving regression found"
+    title = "Serving may be slower" if found.may_have_regression else "No serving regression found"
+    title = "Serving got slower" if found.has_regression else title
     gate.print_answer(title, found.headline(), sections, [*found.notes()], format, causes)
 
 

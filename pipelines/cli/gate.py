@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from perflake.pipelines.cli.markdown import Comment
+from perflake.pipelines.cli.options import pairs
 from perflake.pipelines.cli.output import Format, harmless, print_records, shown, tell
 from perflake.warehouse.errors import NothingToCompare, PerflakeError, UsageError
 
@@ -17,6 +18,12 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Only these serving runs, such as hardware=h200."),
 ]
+
+
+def chosen(words: list[str] | None) -> dict[str, str]:
+    if len(typed := pairs(words)) < len(words or ()):
+        raise UsageError("A key is given twice, and a run has only one value for each.")
+    return typed
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,6 @@ def judging(format: Format, is_gate: bool) -> Iterator[None]:
         if isinstance(error, UsageError) or not (is_gate or isinstance(error, NothingToCompare)):
             raise
         if format == Format.MARKDOWN:
-            print_answer("Nothing to compare", str(error), (), (), format)
+            print_answer("Nothing to compare", str(error).replace("`", ""), (), (), format)
         tell(f"Error: {error}")
         raise typer.Exit(NOTHING_TO_COMPARE) from None

@@ -8,7 +8,7 @@ import typer
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.changes import publish_and_tell
 from perflake.pipelines.cli.gate import Section, WhereOption
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import NothingToCompare, PerflakeError, UsageError
 
@@ -63,16 +63,16 @@ def trend(
         raise UsageError("--reason goes with --acknowledge.")
     with gate.judging(format, fail_on_regression):
         snapshot = Snapshot.open(lake, at)
-        typed = ({"model": model} if model else {}) | pairs(where)
+        typed = gate.chosen([f"model={model}"] * bool(model) + (where or []))
         selection = Selection(typed, snapshot.catalog)
         found = answer.trend(snapshot, selection, since.date() if since else None, own)
         if acknowledge or reopen:
             _decide(found, acknowledge or [], reason, reopen or [])
             return
-        if found.searched.is_empty() and fail_on_regression:
+        if found.is_empty and fail_on_regression:
             raise NothingToCompare(found.why_nothing())
         _print(found, format)
-    if fail_on_regression and found.regressions:
+    if fail_on_regression and (found.regressions or found.failing):
         raise typer.Exit(gate.REGRESSION)
 
 
@@ -94,7 +94,7 @@ def _print(found: "Trend", format: Format) -> None:
     from perflake.warehouse.analysis.trends import answer
     from perflake.warehouse.models.serving.attribution import Attribution
 
-    is_empty, kernels = found.searched.is_empty(), Attribution(found.snapshot).of
+    is_empty, kernels = found.is_empty, Attribution(found.snapshot).of
     headline = found.why_nothing() if is_empty else found.headline()
     notes = [] if is_empty else [*found.notes()]
     if not format.is_for_people:
@@ -118,6 +118,7 @@ def _print(found: "Trend", format: Format) -> None:
     elif format == Format.TABLE:
         notes.append("To accept one: perflake trend --acknowledge CHANGE_ID --reason TEXT")
     title = "Serving got slower" if found.regressions else "No serving regression"
+    title = "Serving fails its requests" if found.failing else title
     title = "Nothing to compare" if is_empty else title
     gate.print_answer(title, headline, sections, notes, format, causes)
 

@@ -49,6 +49,8 @@ class Load:
     prompts: Prompts
     input_tokens: int
     output_tokens: int
+    counts_tokens: bool
+    """Whether the server reports an answer's tokens. Otherwise each chunk is taken for one."""
     labels: Mapping[str, str]
 
     def measure(self, concurrency: int, requests: int, told: Callable[[int], None]) -> Point:
@@ -61,19 +63,20 @@ class Load:
             self._run(folder, told)
             report = json.loads((folder / "report.json").read_bytes())
         [benchmark] = report["benchmarks"]
-        failed = benchmark.pop("requests")["errored"]
-        errors = Counter(self.server.hidden(_cause(one["info"]["error"])) for one in failed)
+        records, totals = benchmark.pop("requests"), benchmark["metrics"]["request_totals"]
+        errors = Counter(self.server.hidden(_cause(r["info"]["error"])) for r in records["errored"])
+        # GuideLLM takes a stream that just stops for a success. It lacks the closing token count.
+        uncounted = sum(not one["output_metrics"]["text_tokens"] for one in records["successful"])
+        if self.counts_tokens and uncounted:
+            errors["a stream that was cut off"] = uncounted
+            totals["successful"] -= uncounted
+            totals["errored"] += uncounted
         benchmark["errors"] = dict(errors.most_common(10))
-        completed = benchmark["metrics"]["request_totals"]["successful"]
-        return Point(json.dumps(report) + "\n", completed, errors)
+        return Point(json.dumps(report) + "\n", totals["successful"], errors)
 
     def _request(self) -> dict[str, Any]:
-        """The counts stand in only where the server reports none."""
-        return {
-            "prompt": self.prompts.make(),
-            "prompt_tokens_count": self.input_tokens,
-            "output_tokens_count": self.output_tokens,
-        }
+        """The count stands in only where the server reports none."""
+        return {"prompt": self.prompts.make(), "prompt_tokens_count": self.input_tokens}
 
     def _scenario(self, concurrency: int, requests: int) -> dict[str, Any]:
         backend = {
@@ -86,8 +89,8 @@ class Load:
             "validate_backend": False,
             "verify": True,
             "follow_redirects": False,
-            # Some servers know only this older name for a chat's limit.
-            "extras": {"body": {"max_tokens": self.output_tokens}},
+            # As a column of the prompts, the length would be recorded for answers that fall short.
+            "extras": {"body": {"max_tokens": self.output_tokens, "ignore_eos": True}},
         }
         spec = {
             "backend": backend,

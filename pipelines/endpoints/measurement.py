@@ -97,7 +97,9 @@ def _prepared(step: Step, endpoint: Endpoint, server: Server) -> Load:
 
     usage = server.generate(path, name, prompts.make(), endpoint.output_tokens)
     if usage.prompt is None:
-        labels["caveats"] = "The server reports no token counts, so a word was taken for a token."
+        labels["caveats"] = (
+            "The server reports no token counts, so words and chunks stand for them."
+        )
         step.progress.warn(labels["caveats"])
     for what, asked, made in (
         ("prompts", endpoint.input_tokens, usage.prompt),
@@ -105,7 +107,8 @@ def _prepared(step: Step, endpoint: Endpoint, server: Server) -> Load:
     ):
         if made and abs(made / asked - 1) > _SAME_LENGTH:
             step.progress.warn(f"Its {what} have {made:,} tokens, not {asked:,}. That is recorded.")
-    return Load(server, path, name, prompts, endpoint.input_tokens, endpoint.output_tokens, labels)
+    lengths = endpoint.input_tokens, endpoint.output_tokens
+    return Load(server, path, name, prompts, *lengths, usage.completion is not None, labels)
 
 
 def _labels(step: Step, endpoint: Endpoint, told: Setup) -> dict[str, str]:

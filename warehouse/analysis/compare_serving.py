@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from perflake.warehouse.analysis import figures, pairing, repeats
+from perflake.warehouse.analysis import failures, figures, pairing, repeats
 from perflake.warehouse.analysis.credits import credits
+from perflake.warehouse.analysis.failures import Failures
 from perflake.warehouse.analysis.figures import COSTS, FIGURES, SPEEDS
 from perflake.warehouse.analysis.pairing import Key, Setups
 from perflake.warehouse.analysis.selection import Selection, field
@@ -32,7 +34,7 @@ COLUMNS = (
 )
 
 _IS_USED = pl.col("left_out").is_null()
-_HAS_FAILED = ~_IS_USED & pl.col("flags").list.contains("failed_requests")
+_OF_A_SIDE = {"version": "framework_version", "setup_id": "setup_id", "run_id": "run_id"}
 _FAILED = {
     "metric": "failed_requests",
     "verdict": "failed",
@@ -44,7 +46,15 @@ _FAILED = {
 class _Side:
     selection: Selection
     runs: pl.DataFrame
+    """Those that can be used."""
+    left_out: list[tuple[str, int]]
     setups: Setups
+
+    @classmethod
+    def of(cls, selection: Selection, runs: pl.DataFrame, differing: set[str]) -> "_Side":
+        left_out = runs.group_by("left_out").len().drop_nulls().sort("left_out").rows()
+        used = runs.filter(_IS_USED)
+        return cls(selection, used, left_out, Setups.of(used, differing))
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,8 @@ class ServingComparison:
     snapshot: Snapshot
     base: _Side
     to: _Side
+    failures: Failures
+    """Those of `to`."""
     threshold: float
 
     @cached_property
@@ -78,21 +90,18 @@ class ServingComparison:
             to_runs="runs_to",
             unit=pl.col("metric").replace_strict({name: m.unit for name, m in METRICS.items()}),
         )
-        failed = [_FAILED | {"pair": pair, "figure": -1} for pair in self._failed()]
-        found = sorted([*failed, *judged.to_dicts()], key=lambda row: (row["pair"], row["figure"]))
-        rows = (self._pairs[row["pair"]] | row for row in found)
-        return [{name: row.get(name) for name in COLUMNS} for row in rows]
+        rows = (self._pairs[row["pair"]] | row for row in judged.sort("pair", "figure").to_dicts())
+        return [{name: row.get(name) for name in COLUMNS} for row in (*self._failed(), *rows)]
 
     @cached_property
     def _pairs(self) -> list[Row]:
         pairs = [[side.setups.newest[key] for side in (self.base, self.to)] for key in self._keys]
         shared = [{k: v if v == to[k] else None for k, v in base.items()} for base, to in pairs]
-        own = {"version": "framework_version", "setup_id": "setup_id", "run_id": "run_id"}
         return [
             {name: both[name] for name in IN_BRIEF}
             | {"setup": words}
-            | {f"base_{name}": base[column] for name, column in own.items()}
-            | {f"to_{name}": to[column] for name, column in own.items()}
+            | {f"base_{name}": base[column] for name, column in _OF_A_SIDE.items()}
+            | {f"to_{name}": to[column] for name, column in _OF_A_SIDE.items()}
             for (base, to), both, words in zip(pairs, shared, figures.setups(shared), strict=True)
         ]
 
@@ -103,7 +112,7 @@ class ServingComparison:
         return side.runs.join(setup_ids.to_frame("setup_id").with_row_index("pair"), on="setup_id")
 
     def _summary(self, side: _Side) -> pl.DataFrame:
-        runs = _since_last_change(self._paired_runs(side).filter(_IS_USED), self.snapshot[CHANGES])
+        runs = _since_last_change(self._paired_runs(side), self.snapshot[CHANGES])
         found = figures.of(self.snapshot, runs, (*SPEEDS, *COSTS))
         return repeats.summarised(found.with_columns(runs["pair"][found["run"]]))
 
@@ -116,12 +125,24 @@ class ServingComparison:
         days = history.select("pair", day="measured_on")[found["run"]]
         return repeats.daily_noise(found.with_columns(days))
 
-    def _failed(self) -> set[int]:
-        """The pairs whose base ran well, and most of whose other side's newest runs did not."""
-        day = pl.col("measured_on")
-        newest = self._paired_runs(self.to).filter(day.eq_missing(day.max().over("pair")))
-        failing = newest.filter(_HAS_FAILED.mean().over("pair") >= 0.5)
-        return {*failing["pair"]} & {*self._paired_runs(self.base).filter(_IS_USED)["pair"]}
+    def _failed(self) -> list[Row]:
+        """A row for each of the base's set-ups that mostly failed on the other side's last day."""
+        broken = []
+        for key, run in self.base.setups.newest.items():
+            if not (failed := [one["measured_on"] or date.min for one in self.failures.like(run)]):
+                continue
+            partner = self.to.setups.newest.get(key, {}).get("setup_id")
+            days = self.to.runs.filter(is_among("setup_id", [partner] if partner else []))
+            good = days["measured_on"].fill_null(date.min).to_list()
+            last = max([*failed, *good])
+            if failed.count(last) >= good.count(last):
+                broken.append(run)
+        return [
+            {name: run[name] for name in IN_BRIEF}
+            | {f"base_{name}": run[column] for name, column in _OF_A_SIDE.items()}
+            | {"setup": words, **_FAILED}
+            for run, words in zip(broken, figures.setups(broken), strict=True)
+        ]
 
     @cached_property
     def unpaired(self) -> list[Row]:
@@ -145,6 +166,16 @@ class ServingComparison:
     def has_regression(self) -> bool:
         return any(row["verdict"] in REGRESSIONS for row in self.rows)
 
+    @property
+    def may_have_regression(self) -> bool:
+        """Whether an ambiguous figure is slower by the threshold or more."""
+        return any(
+            (row["ratio"] - 1) * (-1 if METRICS[row["metric"]].higher_is_better else 1)
+            >= self.threshold
+            for row in self.rows
+            if row["verdict"] == "ambiguous" and row["metric"] in SPEEDS
+        )
+
     def headline(self) -> str:
         verdicts = [row["verdict"] for row in self.rows]
         tally = ", ".join(f"{verdicts.count(one):,} {one}" for one in VERDICTS if one in verdicts)
@@ -154,9 +185,7 @@ class ServingComparison:
 
     def notes(self) -> Iterator[str]:
         for side in (self.base, self.to):
-            for words, count in (
-                side.runs.group_by("left_out").len().drop_nulls().sort(pl.all()).rows()
-            ):
+            for words, count in side.left_out:
                 yield f"Left out of {side.selection}: {counted(count, 'run')} {words}."
             if older := side.setups.passed_over:
                 yield f"Passed over in {side.selection}: {counted(older, 'older set-up')}."
@@ -197,24 +226,21 @@ def compare(
     runs = everything.filter(where.condition)
     if runs.head(1).collect().is_empty():
         raise NothingToCompare(where.why_none(everything))
-
-    def side(selection: Selection, its_runs: pl.DataFrame) -> _Side:
-        if its_runs.is_empty():
-            raise NothingToCompare(selection.why_none(runs))
-        return _Side(
-            selection, its_runs, Setups.of(its_runs.filter(_IS_USED | _HAS_FAILED), differing)
-        )
-
     before, after = (runs.filter(one.condition).collect() for one in (base, to))
+    failed = failures.runs(snapshot).filter(where.condition, to.condition)
+    if before.is_empty() or (after.is_empty() and failed.is_empty()):
+        raise NothingToCompare((base if before.is_empty() else to).why_none(runs))
+
+    # One folder may lie within the other, and its runs are then its own.
     if (shared := before.join(after, on="run_id", how="semi")).height:
-        # One folder may lie within the other, and its runs are then its own.
         if before.height == after.height:
             raise UsageError(f"{base} and {to} choose the same runs.")
-        is_other = ~is_among("run_id", shared["run_id"])
-        before, after = (
-            one.filter(is_other) if one.height > shared.height else one for one in (before, after)
-        )
-    return ServingComparison(snapshot, side(base, before), side(to, after), threshold)
+        if before.height > after.height:
+            before = before.join(shared, on="run_id", how="anti")
+        else:
+            after, failed = (rows.filter(~base.condition) for rows in (after, failed))
+    sides = _Side.of(base, before, differing), _Side.of(to, after, differing)
+    return ServingComparison(snapshot, *sides, Failures(failed, differing), threshold)
 
 
 def _since_last_change(runs: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

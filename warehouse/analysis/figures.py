@@ -53,12 +53,10 @@ def runs(snapshot: Snapshot) -> pl.LazyFrame:
     Whoever made a run knows what it ran on and with, so only other people's have to say.
     """
     errors = snapshot.scan(FINDINGS).filter(severity="error").select("run_id").collect()
-    files = snapshot[FILES].select("file_id", "source", "origin", is_own=pl.col("credit").is_null())
     is_vague = pl.col("hardware").is_null() | pl.col("comparability_key").is_null()
     return (
-        snapshot.scan(RUNS)
+        with_sources(snapshot, snapshot.scan(RUNS))
         .filter(pl.col("duplicate_of").is_null(), pl.col("series_id").is_not_null())
-        .join(files.lazy(), on="file_id")
         .with_columns(
             left_out=pl.when(is_among("run_id", errors["run_id"].drop_nulls()))
             .then(pl.lit("with an error-level finding"))
@@ -66,6 +64,11 @@ def runs(snapshot: Snapshot) -> pl.LazyFrame:
             .then(pl.lit("of others that do not state their hardware, model or lengths"))
         )
     )
+
+
+def with_sources(snapshot: Snapshot, its_runs: pl.LazyFrame) -> pl.LazyFrame:
+    files = snapshot[FILES].select("file_id", "source", "origin", is_own=pl.col("credit").is_null())
+    return its_runs.join(files.lazy(), on="file_id")
 
 
 def of(snapshot: Snapshot, its_runs: pl.DataFrame, metrics: tuple[str, ...]) -> pl.DataFrame:

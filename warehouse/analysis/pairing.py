@@ -41,15 +41,19 @@ class Setups:
 
     @classmethod
     def of(cls, runs: pl.DataFrame, differing: Collection[str]) -> "Setups":
-        free = {*differing, *(name for one in differing for name in _GOES_WITH.get(one, ()))}
+        free = freed(differing)
         each = runs.sort("measured_on", "run_id").unique("setup_id", keep="last").to_dicts()
         alike = defaultdict(list)
         for run in each:
-            alike[_key(run, free)].append(run)
+            alike[key_of(run, free)].append(run)
         return cls({key: max(its, key=_age) for key, its in alike.items()}, len(each) - len(alike))
 
 
-def _key(run: Row, free: set[str]) -> Key:
+def freed(differing: Collection[str]) -> set[str]:
+    return {*differing, *(name for one in differing for name in _GOES_WITH.get(one, ()))}
+
+
+def key_of(run: Row, free: set[str]) -> Key:
     chosen = choices(run)
     settings = chosen.pop("settings", {})
     chosen |= {
@@ -63,16 +67,17 @@ def _key(run: Row, free: set[str]) -> Key:
 
 
 def _age(run: Row) -> tuple[object, ...]:
+    """The day counts before the version, since a team may have gone back to an earlier one."""
     is_version, version = version_order(run["framework_version"])
-    return is_version, is_version and version, run["measured_on"] or date.min, run["setup_id"]
+    return run["measured_on"] or date.min, is_version, is_version and version, run["setup_id"]
+
+
+def differences(one: Key, other: Key) -> list[str]:
+    return sorted({name for name, _ in one ^ other})
 
 
 def nearest(keys: Collection[Key], others: Collection[Key]) -> list[list[str] | None]:
     """For each key, the fields in which the nearest of the others differs."""
-
-    def differences(one: Key, other: Key) -> list[str]:
-        return sorted({name for name, _ in one ^ other})
-
     if not others or len(keys) * len(others) > _MOST_SEARCHED:
         return [None] * len(keys)
     return [
@@ -81,6 +86,6 @@ def nearest(keys: Collection[Key], others: Collection[Key]) -> list[list[str] | 
     ]
 
 
-def commonest(differences: Iterable[list[str] | None]) -> tuple[str, ...]:
-    counts = Counter(tuple(names) for names in differences if names)
+def commonest(found: Iterable[list[str] | None]) -> tuple[str, ...]:
+    counts = Counter(tuple(names) for names in found if names)
     return min(counts, key=lambda names: (len(names), -counts[names], names), default=())

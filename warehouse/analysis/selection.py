@@ -21,6 +21,7 @@ _KINDS: dict[str, Kind] = {
 }
 _COLUMNS = ({*SETUP_COLUMNS, "model_family", "source", "tool"}) - {"settings", "caveats"}
 _SETTING = "settings."
+_LENGTHS = {"input_tokens": "in", "output_tokens": "out"}
 _MOST_LISTED = 12
 
 
@@ -67,11 +68,14 @@ class Selection:
             path = str(Path(value).expanduser().resolve())
             places = pl.col("source", "origin")
             is_below = pl.any_horizontal(places == path, places.str.starts_with(f"{path}/"))
-            return (stated == value) | is_below
+            return ((stated == value) | is_below).fill_null(False)
         if name == "request_rate":
             return pl.col(name).eq_missing(pl.lit(value).cast(pl.Float64, strict=False)) & (
                 stated.is_not_null()
             )
+        if name in _LENGTHS and value.isdecimal():  # Answers show the workload's rounded length.
+            shown = pl.col("workload").str.contains(rf"(^| ){int(value):,} {_LENGTHS[name]}\b")
+            return (stated.eq_missing(value) | shown).fill_null(False)
         if name == "framework_version":
             stated, value = stated.str.strip_prefix("v"), value.removeprefix("v")
         elif name in _KINDS:

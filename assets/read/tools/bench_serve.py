@@ -139,7 +139,7 @@ def _run(record: Record, added: Sequence[str]) -> Run:
         measured_on=day(fields.get("date")),
         speculation="speculative" if speculates else None,
         framework="sglang" if record.tool == "sglang" and backend in own else None,
-        variant=variant(take("_benchmark_name", "benchmark_name", "label", "tag")),
+        variant=variant(take("_benchmark_name", "benchmark_name", "label", "tag", "variant")),
         warmth="first_run" if number(fields.get("run_number")) == -1 else None,
     )
     setup |= of_metadata(fields, _settings(fields, added))
@@ -148,4 +148,4 @@ def _run(record: Record, added: Sequence[str]) -> Run:
     return record.run(setup)
 
 
-TOOL = Tool("bench_serve", _JSON_KEYS, from_json, from_text, version=2)
+TOOL = Tool("bench_serve", _JSON_KEYS, from_json, from_text, version=3)

@@ -86,6 +86,13 @@ def test_failed_requests_are_counted_and_a_dead_point_ends_the_load(lake, cli, s
     assert (one(lake, 'select "check" from quality.quarantine'), len(server.loads)) == ("failed_run", 9)  # fmt: skip
 
 
+def test_a_stream_that_is_cut_off_is_a_failure_and_makes_nothing_look_faster(lake, cli, serve):
+    server = quick(cuts=lambda number: number >= 2)
+    result = cli("bench", serve(server).url, "--concurrency", 1, "--output-tokens", 30, "--requests", 4)  # fmt: skip
+    assert (result.status, "most with a stream that was cut off" in result.err) == (1, True)
+    assert rows(lake, "select requests, failed_requests, tpot_mean_ms > 8 from serving.results") == [(1, 3, True)]  # fmt: skip
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_stops_the_load_and_keeps_the_finished_points(lake, serve, number):
     server = quick()

@@ -1,5 +1,5 @@
 import pytest
-from nights import add, night
+from nights import DEAD, add, night
 
 GATE = "--fail-on-regression"
 VERSIONS = ("--base", "version=0.11.0", "--to", "version=v0.12.0")
@@ -67,7 +67,7 @@ def test_only_the_runs_since_a_side_s_last_change_stand_for_it(lake, compare):
         ("hardware=NVIDIA H200", "hardware=h100", {"hardware": "H100"}),
         ("framework=vLLM", "framework=sglang", {"framework": "sglang", "version": "0.5.0"}),
         ("precision=bf16", "precision=FP8", {"precision": "fp8", "model_id": "Llama-3.1-8B-FP8"}),
-        ("variant=", "variant=abc", {"label": "abc"}),
+        ("variant=", "variant=abc", {"variant": "abc"}),
         ("settings.max_num_seqs=", "settings.max_num_seqs=64", {"max_num_seqs": 64}),
     ],
 )
@@ -127,3 +127,28 @@ def test_a_comment_leads_with_what_moved_and_folds_the_rest(lake, cli):
     assert shown.startswith("### Serving got slower\n")
     assert "| median tpot | 20 ms | 22 ms | +" in shown
     assert "<summary>Without a partner: 1 set-up</summary>" in folded[-1]
+
+
+@pytest.mark.parametrize("others", [0, 3])
+def test_a_side_that_completes_no_request_fails_the_gate(lake, compare, others):
+    add(lake, [*runs(), *runs(users=4), *runs(others, 1, "0.12.0", users=4), *runs(1, 1, "0.12.0", **DEAD)])  # fmt: skip
+    found = compare()
+    assert [row["concurrency"] for row in found.json() if row["verdict"] == "failed"] == [16]
+    assert found.status == 1
+
+
+def test_a_failure_that_later_runs_have_overcome_fails_no_gate(lake, compare):
+    add(lake, [*runs(), night(1, 1, "0.12.0", **DEAD), night(2, 1, "0.12.0", noise=0)])
+    assert compare().status == 0
+
+
+def test_after_a_rollback_the_base_is_the_version_that_runs_now(lake, compare):
+    main = [night(n, 1.2, "0.12.0") if 10 <= n < 20 else night(n) for n in range(30)]
+    add(lake, [*main, *runs(3, 1.15, "0.11.1", variant="pr")])
+    [row] = compare("--base", "variant=", "--to", "variant=pr", "--ignore", "version").tpot
+    assert (row["base_version"], row["base_runs"], row["verdict"]) == ("0.11.0", 10, "slower")
+
+
+def test_a_strict_gate_also_fails_for_what_may_be_slower(lake, compare):
+    add(lake, [*runs(), *(night(0, slower, "0.12.0") for slower in (1.1, 1.6, 2.4))])
+    assert (compare().status, compare(*VERSIONS, "--fail-on-ambiguous").status) == (0, 1)

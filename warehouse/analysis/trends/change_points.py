@@ -42,6 +42,8 @@ _WIDE_CAUTION = 30
 # A short history has few places for a step, but it is searched again each night as it grows.
 _LEAST_TRIES = 20
 _MOST_CORRELATION = 0.8
+# A history that spreads further than this many times its noise from day to day is drifting.
+_WIDEST_SPREAD = 3
 _NEARBY = np.arange(-3, 4)
 
 
@@ -52,6 +54,8 @@ class Found:
     each of the `places` at which the new level may begin, its chance in `chances`."""
     straying: NDArray[np.int64]
     """How many of each history's last points lie far above its present level."""
+    last_excess: Floats
+    """How far above it the last one lies."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,9 @@ def find(histories: Floats, searched: Floats) -> Found:
         starts[rows, place] = False
 
     levels = _Levels(tested, starts)
-    above = histories - levels.of_points[:, -1:] > np.maximum(SPIKE_SIGMAS * noise, LEAST_STEP)
-    return Found(levels.steps(), above[:, ::-1].cumprod(axis=1).sum(axis=1))
+    excess = histories - levels.of_points[:, -1:]
+    above = excess > np.maximum(SPIKE_SIGMAS * noise, LEAST_STEP)
+    return Found(levels.steps(), above[:, ::-1].cumprod(axis=1).sum(axis=1), excess[:, -1])
 
 
 def _noise(histories: Floats) -> Floats:
@@ -160,7 +165,9 @@ class _Levels:
         lagged = (self._residuals[:, 1:] * self._residuals[:, :-1]).sum(axis=1) / self._freedom
         likeness = np.clip(lagged / self._variance, 0, _MOST_CORRELATION)
         shares = 1 / self._counts[self._step - 1] + 1 / self._counts[self._step]
-        return np.asarray(np.sqrt(self._variance * shares * (1 + likeness) / (1 - likeness)))
+        spread = np.sqrt(self._variance * (1 + likeness) / (1 - likeness))
+        widest = _WIDEST_SPREAD * self._noise[self.row, 0]
+        return np.asarray(np.minimum(spread, widest) * np.sqrt(shares))
 
     @cached_property
     def _p_values(self) -> Floats:

@@ -40,7 +40,7 @@ def _is_reversed() -> pl.Expr:
     level, margin = pl.col("value_after").log(), (pl.col("ratio_high") / pl.col("ratio")).log()
     start = pl.col("value_before").log()
     lowest, highest = (
-        extreme.shift(-1).over(_HISTORY)
+        extreme.shift(-1).over(*_HISTORY, "is_older_version")
         for extreme in (level.cum_min(reverse=True), level.cum_max(reverse=True))
     )
     left = pl.when(pl.col("ratio") > 1).then(lowest - start).otherwise(start - highest)

@@ -22,6 +22,7 @@ _OF_A_RUN = ("run_id", "file_id", "series_id", "setup_id", "measured_on", "frame
 _NEW_VERSION_ODDS = 30
 # Further runs move the day of a change by no more than this many measured days, as a rule.
 _PLAY = 2
+_MAIN = -1
 # A run with fewer requests than this share of another's may be another benchmark.
 _SAME_REQUESTS = 0.8
 
@@ -36,11 +37,11 @@ def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
     if kept.height < inputs.height:
         due = runs.filter(~is_kept).select(*_OF_A_RUN, "is_own", *IN_BRIEF).collect()
         new_series, new_candidates = _followed(snapshot, _of_each_day(due))
-        series.append(SERIES.conform(new_series.join(inputs, on="series_id")))
+        series.append(SERIES.conform(new_series.filter(track=_MAIN).join(inputs, on="series_id")))
         candidates.append(CANDIDATES.conform(new_candidates))
     return (
         pl.concat(series).sort("series_id"),
-        pl.concat(candidates).sort("series_id", "changed_on", "metric", "stat"),
+        pl.concat(candidates).sort("series_id", "changed_on", "metric", "stat", "version_after"),
     )
 
 
@@ -58,23 +59,34 @@ def _of_each_day(runs: pl.DataFrame) -> pl.DataFrame:
     """The runs in order, each with the numbers of its `series` and its `day`.
 
     Of two versions on one day only the newer counts, since they are no repeats of each other.
+    An older one that goes on for days is followed too, on a `track` of its own.
     """
     versions = runs["framework_version"].drop_nulls().unique()
     ordered = sorted((key, one) for one in versions if (key := version_order(one))[0])
     ranks = {version: rank for rank, (_, version) in enumerate(ordered, 1)}
     rank = pl.col("framework_version").replace_strict(ranks, default=0, return_dtype=pl.Int64)
+    runs = runs.with_columns(rank=rank).with_columns(
+        is_older_version=pl.col("rank") < pl.col("rank").max().over("series_id", "measured_on")
+    )
+    days_beside = pl.col("measured_on").filter("is_older_version").n_unique()
+    going_on = runs.join(runs.filter("is_older_version"), on=("series_id", "rank"), how="semi")
+    going_on = going_on.filter(days_beside.over("series_id", "rank") >= rules.LEAST_DAYS)
+    tracks = (
+        runs.filter(~pl.col("is_older_version")).with_columns(track=pl.lit(_MAIN, pl.Int64)),
+        going_on.with_columns(track="rank"),
+    )
     return (
-        runs.sort("series_id", "measured_on", "run_id")
-        .with_columns(series=pl.col("series_id").rle_id(), rank=rank)
+        pl.concat(tracks)
+        .sort("series_id", "track", "measured_on", "run_id")
+        .with_columns(series=pl.struct("series_id", "track").rle_id())
         .with_columns(day=pl.struct("series", "measured_on").rle_id())
-        .filter(pl.col("rank") == pl.col("rank").max().over("day"))
     )
 
 
 def _followed(snapshot: Snapshot, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     days = runs.filter(pl.col("day").is_first_distinct())  # The number of a day is its row here.
     series = days.group_by("series").agg(
-        pl.col("series_id", "is_own", *IN_BRIEF).last(),
+        pl.col("series_id", "track", "is_own", *IN_BRIEF).last(),
         days=pl.len(),
         first_day=pl.col("measured_on").first(),
         last_day=pl.col("measured_on").last(),
@@ -93,8 +105,13 @@ def _followed(snapshot: Snapshot, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.
     if histories.is_empty():
         return series.with_columns(figures=0, slow_days=0), CANDIDATES.frame()
     searched, steps = map(pl.concat, zip(*_searched(histories, points), strict=True))
-    counts = searched.group_by("series").agg(pl.col("figures", "slow_days").max())
-    series = series.join(counts, on="series", how="left")
+    name = pl.concat_str("stat", "metric", separator=" ", ignore_nulls=True)
+    slow = searched.filter(pl.col("slow_days") > 0).sort("figure").unique("series", keep="first")
+    for more in (
+        searched.select("series", "figures").unique(),
+        slow.select("series", "slow_days", "slow_ratio", slow_figure=name),
+    ):
+        series = series.join(more, on="series", how="left")
     candidates = _described(_dated(steps, points["day"], days), points["day"], days)
     return (
         series.with_columns(pl.col("figures", "slow_days").fill_null(0)),
@@ -122,8 +139,9 @@ def _searched(
         first, worse, count = (alike[name].to_numpy() for name in ("first", "worse", "figures"))
         slowness = logs[first[:, None] + np.arange(length)] * worse[:, None]
         found = change_points.find(slowness, count.astype(float))
+        slow_days = np.where(alike["is_tail"], 0, found.straying)
         yield (
-            alike.with_columns(slow_days=np.where(alike["is_tail"], 0, found.straying)),
+            alike.with_columns(slow_days=slow_days, slow_ratio=np.exp(found.last_excess * worse)),
             found.steps.hstack(alike[found.steps["row"]]),
         )
 
@@ -162,7 +180,7 @@ def _described(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl
     before, after, worse = on(-1), on(0), pl.col("worse")
     step, margin = (pl.col("after") - pl.col("before")) * worse, pl.col("margin")
     found = steps.with_columns(
-        after.select("series_id", "setup_id", "is_own", *IN_BRIEF),
+        after.select("series_id", "setup_id", "track", "is_older_version", "is_own", *IN_BRIEF),
         changed_on=after["measured_on"],
         day_before=before["measured_on"],
         earliest_day=on(-_PLAY)["measured_on"],
@@ -179,6 +197,8 @@ def _described(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl
         verdict=pl.when(step * worse > 0).then(pl.lit("slower")).otherwise(pl.lit("faster")),
         unit=pl.col("metric").replace_strict({name: one.unit for name, one in METRICS.items()}),
     )
+    # Until the newer version came, the main track had the same days, and so the same steps.
+    found = found.filter((pl.col("track") == _MAIN) | pl.col("is_older_version"))
     events = found.select("series_id", "changed_on", "verdict").unique()
     named = pl.Series("change_id", [ids.change_id(*row) for row in events.rows()], pl.String)
     return found.join(events.with_columns(named), on=events.columns)

@@ -180,7 +180,13 @@ FINDINGS = Relation(
 QUARANTINE = Relation(
     "quality.quarantine",
     "Input rows that were invalid and were not loaded: one row each.",
-    (*_PROBLEM, text("raw_row", "The row as the file has it."), FILE_ID, SOURCE_ROW),
+    (
+        *_PROBLEM,
+        text("raw_row", "The row as the file has it."),
+        FILE_ID,
+        SOURCE_ROW,
+        text("setup", "Of a serving run in which no request completed, as JSON."),
+    ),
     _FROM_FILES,
 )
 

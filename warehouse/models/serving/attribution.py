@@ -31,6 +31,7 @@ _OF_A_STEP = ("tpot", "itl", "decode_speed")
 _OTHER_PHASE = dict.fromkeys(_OF_PREFILL, "generation") | dict.fromkeys(_OF_A_STEP, "context")
 # A kernel that moves the figure by less than this share of the measured change is not named.
 _LEAST_SHARE = 0.1
+_ENOUGH = 1 / 3
 _MOST_NAMED = 3
 
 
@@ -54,7 +55,7 @@ class Attribution:
         with suppress(Refused):
             if setup := self._setups.get(change["run_id_after"]):
                 return self._by_model((before, after), setup, change["metric"], slowdown)
-        return self._by_tables((before, after), ops, change["metric"], slowdown)
+        return self._by_tables((before, after), ops, change, slowdown)
 
     def _target(self, change: Row, side: str) -> Target | None:
         version = (change[f"version_{side}"] or "").removeprefix("v")
@@ -101,9 +102,9 @@ class Attribution:
             raise Refused("None of the model's kernels is timed in both versions.")
         return _by_shares(shares, doubted, slowdown)
 
-    def _by_tables(self, pair: Pair, ops: set[str], metric: str, slowdown: float) -> str:
+    def _by_tables(self, pair: Pair, ops: set[str], change: Row, slowdown: float) -> str:
         """Without the model's shapes, all that the two versions have in common stand in."""
-        ops = {op for op in ops if _OTHER_PHASE.get(metric) not in op.split("_")}
+        ops = {op for op in ops if _OTHER_PHASE.get(change["metric"]) not in op.split("_")}
         way = "slower" if slowdown > 0 else "faster"
         moved: list[tuple[float, str, Row]] = []
         for op in sorted(ops):
@@ -113,7 +114,7 @@ class Attribution:
             moved += (
                 (row["median_ratio"], " ".join(filter(None, (op, comparison.dtype_of(row)))), row)
                 for row in comparison.verdicts
-                if row["verdict"] == way
+                if row["verdict"] == way and _may_be_used(row, change["precision"])
             )
         moved.sort(key=lambda one: one[0], reverse=slowdown > 0)
         named = [
@@ -124,20 +125,26 @@ class Attribution:
         return f"{found} That is over all shapes, since this set-up's own cannot be worked out."
 
 
+def _may_be_used(verdict: Row, precision: str | None) -> bool:
+    """Whether weights in this format could run on a table's dtype. `fp4` may mean `nvfp4`."""
+    dtype = verdict.get("gemm_dtype") or verdict.get("moe_dtype")
+    return not (dtype and precision) or precision in dtype or dtype in precision
+
+
 def _by_shares(
     shares: Mapping[str, Mapping[str, float]], doubted: set[str], slowdown: float
 ) -> str:
     totals = {op: sum(calls.values()) for op, calls in shares.items()}
-    ranked = sorted(totals, key=lambda op: -totals[op] / slowdown)
+    ranked = sorted(totals, key=lambda op: -abs(totals[op]))
 
     def words(op: str) -> str:
-        largest = max(shares[op], key=lambda call: shares[op][call] / slowdown)
+        largest = max(shares[op], key=lambda call: abs(shares[op][call]))
         remarks = [f"most in {largest}"] * (len(shares[op]) > 1)
         remarks += ["timed another way, so it may be the harness"] * (op in doubted)
         return f"{op} {totals[op]:+.1%}" + (f" ({'; '.join(remarks)})" if remarks else "")
 
-    named = [words(op) for op in ranked[:_MOST_NAMED] if totals[op] / slowdown >= _LEAST_SHARE]
-    estimate = f"an estimated {sum(totals.values()):+.1%} in time, against {slowdown:+.1%} measured"
-    if not named:
-        return f"No kernel accounts for it. Those that both versions have make {estimate}."
-    return f"Kernels make {estimate}: {', '.join(named)}."
+    named = [words(op) for op in ranked[:_MOST_NAMED] if abs(totals[op] / slowdown) >= _LEAST_SHARE]
+    total = sum(totals.values())
+    lead = "Kernels make" if total / slowdown >= _ENOUGH else "Kernels do not explain it. They make"
+    estimate = f"an estimated {total:+.1%} in time, against {slowdown:+.1%} measured"
+    return f"{lead} {estimate}{': ' if named else ''}{', '.join(named)}."

@@ -62,3 +62,12 @@ def test_a_history_s_steps_do_not_depend_on_the_others(histories):
     for row, history in enumerate(histories):
         alone = find(np.array([history], float), np.ones(1)).steps
         assert together.filter(row=row).drop("row").equals(alone.drop("row"))
+
+
+@pytest.mark.parametrize("begins", [0, 20])
+@pytest.mark.parametrize("each_night", [0.005, 0.01, 0.03])
+def test_a_steady_drift_shows_as_steps(each_night, begins):
+    noise = np.random.default_rng(0).normal(0, 0.008, (200, 40))
+    found = find(noise + each_night * (np.arange(40) - begins).clip(0), np.full(200, 10.0)).steps
+    assert found["row"].n_unique() >= 195
+    assert (found["after"] > found["before"]).all()

@@ -88,3 +88,13 @@ def test_a_retraction_or_a_restore_takes_its_change_along(lake):
 def test_runs_that_lost_their_requests_make_no_change(lake):
     add(lake, [night(n, 0.5, failed=50) if n >= 10 else night(n) for n in range(20)])
     assert (one(lake, "select days from serving.series"), rows(lake, "from serving.changes")) == (10, [])  # fmt: skip
+
+
+def test_an_older_version_that_goes_on_beside_the_newer_has_steps_of_its_own(lake):
+    stable = [night(n, 1.1 if 5 <= n < 20 else 1.3 if n >= 20 else 1) for n in range(30)]
+    add(lake, [*stable, *(night(n, 1.1, "0.12.0") for n in range(10, 30))])
+    assert rows(lake, f"select changed_on, version_after, is_older_version {TPOT}") == [
+        (day(5), "0.11.0", False),
+        (day(20), "0.11.0", True),
+    ]
+    assert rows(lake, "select days from serving.series") == [(30,)]

@@ -33,13 +33,12 @@ def test_the_kernels_behind_a_change_are_named_as_explain_prices_them(explained,
 
 
 def test_kernels_that_went_the_other_way_are_not_blamed(explained):
-    assert explained(0.9)["tpot"].startswith("No kernel accounts for it.")
+    assert explained(0.9)["tpot"].startswith("Kernels do not explain it.")
 
 
 def test_without_the_model_the_tables_are_compared_over_all_shapes(explained):
     said = explained(1.2, model_id="Unheard-Of-7B")["output_throughput"]
-    assert said.startswith("Kernels that got slower: gemm ")
-    assert "+20.0%" in said
+    assert said.startswith("Kernels that got slower: gemm bf16 +20.0%. ")
 
 
 def test_nothing_is_said_unless_both_versions_have_tables(explained):
