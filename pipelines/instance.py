@@ -45,6 +45,10 @@ retention:
     purge_after_days:
       skipped: 1
 """
+_NO_OUTPUT = {
+    "module": "dagster.core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
 _STORAGE_KEYS = {"storage", "run_storage", "event_log_storage", "schedule_storage"}
 
 
@@ -83,8 +87,10 @@ def _with_postgres(folder: Path) -> Path:
 
 
 @contextmanager
-def open_instance(lake: Lake) -> Iterator[dg.DagsterInstance]:
-    folder, overrides = home(lake), {}
+def open_instance(lake: Lake, keeps_output: bool = True) -> Iterator[dg.DagsterInstance]:
+    """To keep a step's output, Dagster passes it through processes that Ctrl-C ends noisily."""
+    folder = home(lake)
+    overrides: dict[str, Any] = {} if keeps_output else {"compute_logs": _NO_OUTPUT}
     if not {"storage", "event_log_storage"} & _chosen(folder).keys():
         overrides["event_log_storage"] = {
             "module": KeptOpenEventLog.__module__,

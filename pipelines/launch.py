@@ -77,9 +77,11 @@ def _gives_way(name: str, source: Source) -> bool:
     return name in _MAY_BE_A_PATH and not source.enabled and source.kind in ("public", "package")
 
 
-def execute(lake: Lake, job: dg.JobDefinition, config: dict[str, Any]) -> Finished:
+def execute(
+    lake: Lake, job: dg.JobDefinition, config: dict[str, Any], keeps_output: bool = True
+) -> Finished:
     config = config | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with open_instance(lake) as instance:
+    with open_instance(lake, keeps_output) as instance:
         result = job.execute_in_process(
             config, instance=instance, raise_on_error=False, tags=REPOSITORY_TAG
         )

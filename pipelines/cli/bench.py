@@ -94,7 +94,7 @@ def bench(
     # CI cancels a job with SIGTERM.
     before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        finished = launch.execute(opened, definition, job.config_of(config))
+        finished = launch.execute(opened, definition, job.config_of(config), keeps_output=False)
     finally:
         signal.signal(signal.SIGTERM, before)
     if (snapshot := Snapshot.newest(opened)).release.number:

@@ -15,6 +15,7 @@ from perflake.pipelines.cli.output import tell
 from perflake.pipelines.cli.summary import invocation
 from perflake.warehouse.catalog.publishers import CREDITS
 from perflake.warehouse.catalog.relations.serving import RUNS
+from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.catalog.setup import COUNTS, INFERRED
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.words import counted
@@ -37,6 +38,11 @@ def tell_of(report: Report, sources: Sequence[str]) -> None:
     # No one value fills the gaps of a publisher's many runs.
     files = report.files().filter(
         ~is_among("credit", CREDITS), pl.col("format") != "silicon_sample"
+    )
+    # A file that only a newer reader has read again may be of any source, and has been told of.
+    told = ("file_id", "supplied", "overridden", "mapped", "inferred")
+    files = files.join(
+        report.before[FILES].filter(status="current"), on=told, how="anti", nulls_equal=True
     )
     runs = (
         report.after.scan(RUNS, but_not_in=report.before)

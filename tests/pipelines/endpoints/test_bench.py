@@ -98,13 +98,14 @@ def test_an_interruption_stops_the_load_and_keeps_the_finished_points(lake, serv
     server = quick()
     command = [*CLI, "bench", serve(server).url, "--concurrency", "1,2", "--output-tokens", "4"]
     # A shell's `&` has SIGINT ignored, and children inherit that.
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:  # fmt: skip
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:  # fmt: skip
         wait_for(lambda: [*lake.endpoints.rglob("*.json")], 200, "the first point", 0.01)
         server.tpot_s = 2
         wait_for(lambda: len(server.loads) == 13, 200, "the second point")
-        process.send_signal(number)
+        os.killpg(process.pid, number)  # as a terminal or a CI service does
         said = process.communicate(timeout=200)[1]
     assert (process.returncode, "The points that had finished are kept" in said) == (1, True), said
+    assert "Traceback" not in said
     assert rows(lake, "select concurrency, requests from serving.runs") == [(1, 10)]
     time.sleep(1)
     assert len(server.loads) == 13
