@@ -52,3 +52,8 @@ def test_a_date_is_no_part_of_a_shape(lake, tmp_path):
     ingest(lake, write(tmp_path / "1.csv", dated("1", "2026-01-05")))
     ingest(lake, write(tmp_path / "2.csv", dated("2", "2026-02-05", latency=scaled(2))))
     assert rows(lake, "select shapes, verdict from kernels.comparisons") == [(24, "slower")]
+
+
+def test_a_table_with_a_column_called_op_can_be_checked(check):
+    found = check(dated("1", "matmul").replace(",Date", ",op"))
+    assert found.rows.select("op", "reported_op").unique().rows() == [("gemm", "matmul")]
