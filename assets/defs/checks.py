@@ -15,7 +15,7 @@ from perflake.assets.step import Step
 from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FETCHED, FILES_READABLE, FailedCheck
 from perflake.validations.releases.expectations import EXPECTATIONS
-from perflake.warehouse.analysis.trends import answer
+from perflake.warehouse.analysis.trends import wording
 from perflake.warehouse.analysis.trends.changes import IS_REGRESSION
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.relations.serving import RUNS
@@ -94,8 +94,8 @@ class Standing:
         """Nobody will acknowledge a publisher's, so those count only in the run that finds them."""
         new = Report.of(self._step.lake, self._step.dagster_run_id or "").new_changes["change_id"]
         counts = IS_REGRESSION & (pl.col("is_own") | is_among("change_id", new))
-        found = answer.described(self._snapshot, self._snapshot[CHANGES].filter(counts))
-        said = map(answer.in_words, answer.by_change(found))
+        found = wording.described(self._snapshot, self._snapshot[CHANGES].filter(counts))
+        said = map(wording.in_words, wording.by_change(found))
         return [FailedCheck("", NO_REGRESSIONS, words, blocking=False) for words in said]
 
     def _of_owner(self, key: dg.AssetKey, owner: str, check: str) -> dg.AssetCheckResult:

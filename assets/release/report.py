@@ -11,7 +11,7 @@ from perflake.assets.fetch.fetched import Refusal
 from perflake.assets.stage.step import STAGED
 from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FailedCheck
-from perflake.warehouse.analysis.trends import answer, changes
+from perflake.warehouse.analysis.trends import changes, wording
 from perflake.warehouse.catalog.relations.tables import COMPARISONS, FILES, FINDINGS, PIECES
 from perflake.warehouse.catalog.relations.trends import CHANGES
 from perflake.warehouse.catalog.relations.views import EXPECTATION_LOG
@@ -91,15 +91,15 @@ class Report:
         """The open rows of serving.changes that the release before did not have, as `described`."""
         now = self.after[CHANGES].filter(status="open")
         known = changes.matches(now, self.before[CHANGES])["row"]
-        return answer.described(
+        return wording.described(
             self.after, now.filter(~pl.int_range(pl.len()).is_in(known.implode()))
         )
 
     def serving_changes(self, most: int) -> list[str]:
         """A line for each new change. The first `most` name the kernels behind theirs."""
-        found = answer.by_change(self.new_changes)
+        found = wording.by_change(self.new_changes)
         causes = map(Attribution(self.after).of, [rows[0] for rows in found[:most]])
-        lines = zip_longest(map(answer.in_words, found), causes)
+        lines = zip_longest(map(wording.in_words, found), causes)
         return [" ".join(filter(None, line)) for line in lines]
 
     def files(self) -> pl.DataFrame:

@@ -91,7 +91,7 @@ def _decide(found: "Trend", acknowledged: list[str], reason: str, reopened: list
 
 
 def _print(found: "Trend", format: Format) -> None:
-    from perflake.warehouse.analysis.trends import answer
+    from perflake.warehouse.analysis.trends import wording
     from perflake.warehouse.models.serving.attribution import Attribution
 
     is_empty, kernels = found.is_empty, Attribution(found.snapshot).of
@@ -104,7 +104,7 @@ def _print(found: "Trend", format: Format) -> None:
             tell(line)
         return
 
-    changes = answer.by_change(found.changes)
+    changes = wording.by_change(found.changes)
     lines = [_line(rows) for rows in changes]
     causes = [
         f"{first['change_id']}: {words}"
@@ -125,7 +125,7 @@ def _print(found: "Trend", format: Format) -> None:
 
 def _line(rows: list[dict[str, Any]]) -> dict[str, Any]:
     from perflake.warehouse.analysis import figures
-    from perflake.warehouse.analysis.trends.answer import versions
+    from perflake.warehouse.analysis.trends.wording import versions
 
     first = rows[0]
     status = ": ".join(filter(None, (first["status"], first["reason"])))

@@ -37,7 +37,10 @@ def totals(snapshot: Snapshot) -> Totals:
             (select count(*) from quality.quarantine) as quarantined,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from serving.claims where status = 'duplicate') as duplicate_claims,
-            (select count(*) from kernels.regressions) as regressions
+            (select count(*) from kernels.regressions) + (
+                select count(distinct change_id) from serving.changes
+                where verdict = 'slower' and status = 'open'
+            ) as regressions
     """)
     return Totals(**found.row(0, named=True))
 

@@ -3,6 +3,7 @@ import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from nights import add, upgraded
 from pages import answer, table_with, visit
 
 from perflake.ui.queries.overview import coverage
@@ -120,3 +121,8 @@ def test_only_a_source_that_is_due_goes_stale(lake, tmp_path, settings, schedule
     then = datetime.now(UTC) - timedelta(days=days)
     edit_fetches(lake, logged_at=then.isoformat(), scheduled=scheduled)
     assert health(visit(lake, "overview")) == {"team": expected}
+
+
+def test_an_open_serving_regression_is_counted(lake):
+    add(lake, upgraded(range(30)))
+    assert {m.label: m.value for m in visit(lake, "overview").metric}["Regressions found"] == "1"

@@ -11,9 +11,8 @@ import polars as pl
 from perflake.warehouse.analysis import failures, figures, pairing
 from perflake.warehouse.analysis.credits import credits
 from perflake.warehouse.analysis.failures import Failures
-from perflake.warehouse.analysis.figures import FIGURES
 from perflake.warehouse.analysis.selection import Selection
-from perflake.warehouse.analysis.trends import changes, rules, series
+from perflake.warehouse.analysis.trends import changes, rules, series, wording
 from perflake.warehouse.analysis.trends.changes import IS_REGRESSION
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.trends import ACKNOWLEDGEMENTS, IN_BRIEF
@@ -163,54 +162,4 @@ def trend(
     first = since or date.min
     followed = followed.filter(chosen, pl.col("last_day") >= first)
     found = found.filter(chosen, pl.col("changed_on") >= first)
-    return Trend(snapshot, selection, since, runs, followed, described(snapshot, found))
-
-
-def described(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
-    """Rows of serving.changes with their `setup`: regressions first, then the newest and largest.
-
-    Within one change, the most telling figure comes first.
-    """
-    found = found.join(FIGURES, on=("metric", "stat"), nulls_equal=True)
-    size = pl.col("ratio").log().abs().sort_by("figure").first().over("change_id")
-    ordered = found.sort(
-        ~IS_REGRESSION.any().over("change_id"),
-        -pl.col("changed_on").cast(pl.Int32),
-        -size,
-        "change_id",
-        ~IS_REGRESSION,
-        "figure",
-    ).drop("figure", "is_tail", "worse")
-    return ordered.with_columns(setup=_setups(snapshot, ordered))
-
-
-def _setups(snapshot: Snapshot, rows: pl.DataFrame) -> pl.Series:
-    one_each = rows.unique("series_id")["run_id_after"]
-    runs = snapshot.scan(RUNS).filter(is_among("run_id", one_each)).collect()
-    words = dict(zip(runs["series_id"], figures.setups(runs.to_dicts()), strict=True))
-    return pl.Series([words[one] for one in rows["series_id"]], dtype=pl.String)
-
-
-def by_change(found: pl.DataFrame) -> list[list[Row]]:
-    """The rows of each change_id, in the order of `described`."""
-    grouped: dict[str, list[Row]] = {}
-    for row in found.iter_rows(named=True):
-        grouped.setdefault(row["change_id"], []).append(row)
-    return list(grouped.values())
-
-
-def versions(row: Row) -> str | None:
-    before, after = (row[f"version_{side}"] or "unknown" for side in ("before", "after"))
-    return row["version_after"] if before == after else f"{before} to {after}"
-
-
-def in_words(rows: list[Row]) -> str:
-    """One change as a sentence."""
-    first, more = rows[0], len(rows) - 1
-    under = f", version {named}" if (named := versions(first)) else ""
-    others = f", and {counted(more, 'other figure')}" if more else ""
-    return (
-        f"{first['setup']} got {first['verdict']} on {first['changed_on']}{under}: "
-        f"{figures.name(first)} {figures.size(first)}{others}. Its id is {first['change_id']}. "
-        f"{first['note'] or ''}"
-    ).strip()
+    return Trend(snapshot, selection, since, runs, followed, wording.described(snapshot, found))

@@ -35,7 +35,11 @@ def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
     is_kept = is_among("series_id", kept["series_id"])
     series, candidates = [kept], [snapshot[CANDIDATES].filter(is_kept)]
     if kept.height < inputs.height:
-        due = runs.filter(~is_kept).select(*_OF_A_RUN, "is_own", *IN_BRIEF).collect()
+        due = (
+            runs.filter(~is_kept)
+            .select(*_OF_A_RUN, "is_own", *IN_BRIEF)
+            .collect(engine="streaming")
+        )
         new_series, new_candidates = _followed(snapshot, _of_each_day(due))
         series.append(SERIES.conform(new_series.filter(track=_MAIN).join(inputs, on="series_id")))
         candidates.append(CANDIDATES.conform(new_candidates))
@@ -52,7 +56,7 @@ def _inputs(runs: pl.LazyFrame) -> pl.DataFrame:
         for name in ("run_id", "fingerprint")
     )
     inputs = pl.concat_str(pl.lit(rules.VERSION), *hashes, pl.col("is_own").sum(), separator="-")
-    return runs.group_by("series_id").agg(inputs=inputs).collect()
+    return runs.group_by("series_id").agg(inputs=inputs).collect(engine="streaming")
 
 
 def _of_each_day(runs: pl.DataFrame) -> pl.DataFrame:
