@@ -73,6 +73,8 @@ def test_every_release_answers_as_it_did_before_and_after_a_new_one(decided, tmp
                     continue
                 columns = (f'"{column}"::varchar as "{column}"' for column in answer["columns"])
                 found = snapshot.frame(f"select {', '.join(columns)} from {name} order by all")
+                if name == "lineage.edges":  # Tables of later versions are there too, and empty.
+                    found = found.filter(found["downstream"].is_in([*relations]))
                 assert [list(row) for row in found.rows()] == answer["rows"], (number, name)
         assert not verify(decided).problems
 

@@ -51,7 +51,7 @@ def preview(path: Path, given: Given, catalog: Catalog) -> Preview:
     frames: list[pl.DataFrame] = []
 
     def collect(table: str, rows: pl.DataFrame) -> str:
-        rows = rows.rename({"op": "reported_op"}, strict=False)
+        rows = rows.rename({"op": "upstream_op"}, strict=False)
         frames.append(rows.select(pl.lit(table.removeprefix("kernels.")).alias("op"), pl.all()))
         return ""
 

@@ -14,6 +14,7 @@ from perflake.warehouse.analysis.failures import Failures
 from perflake.warehouse.analysis.figures import COSTS, FIGURES, SPEEDS
 from perflake.warehouse.analysis.pairing import Key, Setups
 from perflake.warehouse.analysis.selection import Selection, field
+from perflake.warehouse.analysis.trends.rules import LEAST_DAYS
 from perflake.warehouse.analysis.verdicts import THRESHOLD
 from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relations.trends import CHANGES, IN_BRIEF
@@ -26,11 +27,27 @@ Row = dict[str, Any]
 
 REGRESSIONS = ("failed", "slower")
 VERDICTS = (*REGRESSIONS, "ambiguous", "faster", "higher", "lower", "same")
-COLUMNS = (
-    *("setup", "metric", "stat", "ratio", "ratio_low", "ratio_high", "verdict", "reason"),
-    *("base_value", "to_value", "unit", "base_runs", "to_runs", "base_version", "to_version"),
+_COLUMNS = (
+    "setup",
+    "metric",
+    "stat",
+    "ratio",
+    "ratio_low",
+    "ratio_high",
+    "verdict",
+    "reason",
+    "base_value",
+    "to_value",
+    "unit",
+    "base_runs",
+    "to_runs",
+    "base_version",
+    "to_version",
     *IN_BRIEF,
-    *("base_setup_id", "to_setup_id", "base_run_id", "to_run_id"),
+    "base_setup_id",
+    "to_setup_id",
+    "base_run_id",
+    "to_run_id",
 )
 
 _IS_USED = pl.col("left_out").is_null()
@@ -91,7 +108,7 @@ class ServingComparison:
             unit=pl.col("metric").replace_strict({name: m.unit for name, m in METRICS.items()}),
         )
         rows = (self._pairs[row["pair"]] | row for row in judged.sort("pair", "figure").to_dicts())
-        return [{name: row.get(name) for name in COLUMNS} for row in (*self._failed(), *rows)]
+        return [{name: row.get(name) for name in _COLUMNS} for row in (*self._failed(), *rows)]
 
     @cached_property
     def _pairs(self) -> list[Row]:
@@ -244,13 +261,17 @@ def compare(
 
 
 def _since_last_change(runs: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
-    """Runs from before and after a change of their series are no repeats of each other."""
+    """Runs from before and after a change of their series are no repeats of each other.
+
+    A change among a side's last two days may be the next version's, dated a little early.
+    """
     day = pl.col("measured_on")
     starts = (
-        runs.group_by("pair", "series_id")
-        .agg(first=day.min(), last=day.max())
-        .join(changes.select("series_id", "changed_on").unique(), on="series_id")
-        .filter(pl.col("changed_on").is_between("first", "last", closed="right"))
+        runs.join(changes.select("series_id", "changed_on").unique(), on="series_id")
+        .filter(day >= pl.col("changed_on"))
+        .group_by("pair", "changed_on")
+        .agg(days=day.n_unique())
+        .filter(pl.col("days") >= LEAST_DAYS)
         .group_by("pair")
         .agg(start=pl.max("changed_on"))
     )

@@ -13,7 +13,6 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from perflake.warehouse import ids
 from perflake.warehouse.storage.lake import Lake
 
 # write:   held to derive and commit a release, and while gc deletes.
@@ -71,7 +70,8 @@ def of_sweep(lake: Lake, sweep: str) -> Path:
 def of_endpoint(lake: Lake, url: str) -> FileLock:
     """Held while a server is measured, since two loads would measure each other."""
     lake.locks.mkdir(exist_ok=True)
-    return FileLock(lake.locks / f"endpoint-{ids.digest(url)}", blocking=False, thread_local=False)
+    path = lake.locks / f"endpoint-{uuid.uuid5(uuid.NAMESPACE_URL, url).hex}"
+    return FileLock(path, blocking=False, thread_local=False)
 
 
 def is_held(path: Path) -> bool:

@@ -56,4 +56,4 @@ def test_a_date_is_no_part_of_a_shape(lake, tmp_path):
 
 def test_a_table_with_a_column_called_op_can_be_checked(check):
     found = check(dated("1", "matmul").replace(",Date", ",op"))
-    assert found.rows.select("op", "reported_op").unique().rows() == [("gemm", "matmul")]
+    assert found.rows.select("op", "upstream_op").unique().rows() == [("gemm", "matmul")]

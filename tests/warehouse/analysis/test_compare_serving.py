@@ -152,3 +152,12 @@ def test_after_a_rollback_the_base_is_the_version_that_runs_now(lake, compare):
 def test_a_strict_gate_also_fails_for_what_may_be_slower(lake, compare):
     add(lake, [*runs(), *(night(0, slower, "0.12.0") for slower in (1.1, 1.6, 2.4))])
     assert (compare().status, compare(*VERSIONS, "--fail-on-ambiguous").status) == (0, 1)
+
+
+def test_a_change_that_begins_on_a_version_s_last_night_leaves_it_its_other_nights(lake, compare):
+    add(
+        lake,
+        [night(n, 1.2 if n >= 19 else 1, "0.12.0" if n >= 20 else "0.11.0") for n in range(30)],
+    )
+    [row] = compare().tpot
+    assert (row["base_runs"], row["verdict"]) == (20, "slower")
