@@ -15,6 +15,7 @@ from nights import add, upgraded
 from perflake.pipelines import instance, project
 from perflake.pipelines.automation import recovery
 from perflake.warehouse import settings
+from perflake.warehouse.storage import locks
 from support import CLI, ROOT, configure, free_port, one, rows, wait_for, write
 
 KEY = "sk-0123456789abcdef"
@@ -150,6 +151,13 @@ def test_a_scheduled_endpoint_is_measured_by_its_job_and_by_nothing_else(lake, s
         assert dagster.get_latest_materialization_event(dg.AssetKey(["endpoints", "my-chat"]))
     assert rows(lake, "select hardware, concurrency from serving.results") == [("h200_sxm", 2)]
     assert recovery._again(lake, run.dagster_run).job_name == "ingest"
+
+
+def test_a_server_that_is_being_measured_gets_no_second_load(lake, cli, serve):
+    server = serve(quick())
+    with locks.of_endpoint(lake, server.url):
+        result = cli("bench", f"{server.url}/v1")
+    assert (result.status, "is being measured already" in result.err, server.requests) == (1, True, [])  # fmt: skip
 
 
 def test_a_folder_that_is_called_endpoints_is_still_ingested_by_that_name(lake, cli, tmp_path):
