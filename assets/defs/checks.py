@@ -92,10 +92,11 @@ class Standing:
 
     def _regressions(self) -> list[FailedCheck]:
         """Nobody will acknowledge a publisher's, so those count only in the run that finds them."""
-        new = Report.of(self._step.lake, self._step.dagster_run_id or "").new_changes["change_id"]
-        counts = IS_REGRESSION & (pl.col("is_own") | is_among("change_id", new))
-        found = wording.described(self._snapshot, self._snapshot[CHANGES].filter(counts))
-        said = map(wording.in_words, wording.by_change(found))
+        found = self._snapshot[CHANGES].filter(IS_REGRESSION)
+        if not found["is_own"].all():
+            new = Report.of(self._step.lake, self._step.dagster_run_id or "").new_changes
+            found = found.filter(pl.col("is_own") | is_among("change_id", new["change_id"]))
+        said = map(wording.in_words, wording.by_change(wording.described(self._snapshot, found)))
         return [FailedCheck("", NO_REGRESSIONS, words, blocking=False) for words in said]
 
     def _of_owner(self, key: dg.AssetKey, owner: str, check: str) -> dg.AssetCheckResult:

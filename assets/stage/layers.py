@@ -9,7 +9,7 @@ from perflake.assets.read.reading import Run
 from perflake.assets.read.setups.folders import PATH
 from perflake.assets.stage.names import Names, device_and_count, is_stated
 from perflake.warehouse.catalog import models
-from perflake.warehouse.catalog.names import Kind
+from perflake.warehouse.catalog.names import KINDS
 from perflake.warehouse.catalog.setup import INFERRED, Setup
 
 OVERRIDE, RECORD, COMMAND, HEADING, SUPPLIED = (
@@ -20,12 +20,6 @@ OVERRIDE, RECORD, COMMAND, HEADING, SUPPLIED = (
     "supplied",
 )
 
-_KINDS: dict[str, Kind] = {
-    "hardware": "hardware",
-    "framework": "framework",
-    "precision": "dtype",
-    "kv_precision": "dtype",
-}
 _OF_THE_MACHINE = ("hardware", "gpu_count", "framework", "framework_version", "precision")
 # A server's route or mount point, and a driver's word for any of its maker's cards.
 _NO_MODEL = re.compile(r"(?i)ensemble|tensorrt_llm(_bls)?|default|served[-_]model|/models?/?")
@@ -85,7 +79,7 @@ class Layers:
 
     def report_unknown(self, setup: Setup) -> None:
         """Only a name that won is reported as one that the catalog lacks."""
-        for name, kind in _KINDS.items():
+        for name, kind in KINDS.items():
             self.names.canonical(kind, self._spellings.get((name, getattr(setup, name))))
 
     @cached_property
@@ -105,7 +99,7 @@ class Layers:
             values["hardware"], count = device_and_count(str(values["hardware"]))
             if count and written.gpu_count is None:
                 values["gpu_count"] = count
-        for name, kind in _KINDS.items():
+        for name, kind in KINDS.items():
             if spelling := values.get(name):
                 values[name] = self.names.canonical(kind, str(spelling), report=False)
                 self._spellings[name, values[name]] = str(spelling)

@@ -76,16 +76,18 @@ def _lines(rows: list[Row]) -> list[Row]:
     """A set-up is named on the first of its lines."""
 
     def line(row: Row, above: Row | None) -> Row:
-        is_measured = row["ratio"] is not None
-        values = (f"{number(row[f'{side}_value'])} {row['unit']}" for side in ("base", "to"))
-        measured = {
-            "base": next(values) if is_measured else None,
-            "to": next(values) if is_measured else None,
-            "change": figures.size(row) if is_measured else None,
-            "runs": f"{row['base_runs']} and {row['to_runs']}" if is_measured else None,
-        }
         is_first = not above or above["base_setup_id"] != row["base_setup_id"]
         about = {"set-up": row["setup"] if is_first else None, "figure": figures.name(row)}
-        return about | measured | {"verdict": row["verdict"], "reason": row["reason"]}
+        return about | _measured(row) | {"verdict": row["verdict"], "reason": row["reason"]}
 
     return [line(row, above) for row, above in zip(rows, [None, *rows], strict=False)]
+
+
+def _measured(row: Row) -> Row:
+    if row["ratio"] is None:  # Its requests failed.
+        return dict.fromkeys(("base", "to", "change", "runs"))
+    return {
+        **{side: f"{number(row[f'{side}_value'])} {row['unit']}" for side in ("base", "to")},
+        "change": figures.size(row),
+        "runs": f"{row['base_runs']} and {row['to_runs']}",
+    }

@@ -11,13 +11,12 @@ from pydantic import Field
 from perflake.assets.defs import specs
 from perflake.assets.defs.events import elsewhere
 from perflake.assets.defs.run import RESOURCES, Caller, step_of
+from perflake.assets.fetch.request import AD_HOC
 from perflake.pipelines import launch, notify
 from perflake.pipelines.endpoints import measurement
 from perflake.warehouse.built_in_sources import ENDPOINTS
 from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Endpoint, Settings
-
-_UNNAMED = "_ad_hoc"
 
 
 class BenchConfig(dg.Config):
@@ -46,7 +45,7 @@ def endpoint_of(settings: Settings, config: BenchConfig, caller: Caller) -> Endp
 def measure_endpoint(context: dg.OpExecutionContext, config: BenchConfig) -> None:
     """Measure each concurrency in turn, and ingest the points that finish, whatever ends it."""
     step, caller = step_of(context), context.resources.caller
-    name = config.endpoint if config.endpoint in step.settings.endpoints else _UNNAMED
+    name = config.endpoint if config.endpoint in step.settings.endpoints else AD_HOC
     folder, failures = measurement.new_folder(name, context.run_id), []
     try:
         endpoint = endpoint_of(step.settings, config, caller)
@@ -58,7 +57,7 @@ def measure_endpoint(context: dg.OpExecutionContext, config: BenchConfig) -> Non
         failures.append("It was interrupted. The points that had finished are kept.")
 
     if points := [*(step.lake.endpoints / folder).glob("*.json")]:
-        if name != _UNNAMED:
+        if name != AD_HOC:
             about = {"points": len(points), "folder": folder}
             context.log_event(elsewhere(context.instance, specs.endpoint(name), folder, about))
         report = launch.ingest(step.lake, [ENDPOINTS], progress=caller.progress)

@@ -50,6 +50,7 @@ _COLUMNS = (
     "to_run_id",
 )
 
+_METRICS = (*SPEEDS, *COSTS)
 _IS_USED = pl.col("left_out").is_null()
 _OF_A_SIDE = {"version": "framework_version", "setup_id": "setup_id", "run_id": "run_id"}
 _FAILED = {
@@ -105,7 +106,6 @@ class ServingComparison:
             to_value=pl.col("level_to").exp().round_sig_figs(12),
             base_runs="runs",
             to_runs="runs_to",
-            unit=pl.col("metric").replace_strict({name: m.unit for name, m in METRICS.items()}),
         )
         rows = (self._pairs[row["pair"]] | row for row in judged.sort("pair", "figure").to_dicts())
         return [{name: row.get(name) for name in _COLUMNS} for row in (*self._failed(), *rows)]
@@ -130,17 +130,15 @@ class ServingComparison:
 
     def _summary(self, side: _Side) -> pl.DataFrame:
         runs = _since_last_change(self._paired_runs(side), self.snapshot[CHANGES])
-        found = figures.of(self.snapshot, runs, (*SPEEDS, *COSTS))
-        return repeats.summarised(found.with_columns(runs["pair"][found["run"]]))
+        return repeats.summarised(figures.of(self.snapshot, runs, _METRICS, "pair"))
 
     def _noise(self) -> pl.DataFrame:
         """That of each base's whole series, which may have far more runs than its version."""
         series = self._paired_runs(self.base).select("pair", "series_id").unique()
         runs = figures.runs(self.snapshot).filter(_IS_USED).drop_nulls("measured_on")
         history = runs.join(series.lazy(), on="series_id").collect()
-        found = figures.of(self.snapshot, history, (*SPEEDS, *COSTS))
-        days = history.select("pair", day="measured_on")[found["run"]]
-        return repeats.daily_noise(found.with_columns(days))
+        found = figures.of(self.snapshot, history, _METRICS, "pair", "measured_on")
+        return repeats.daily_noise(found)
 
     def _failed(self) -> list[Row]:
         """A row for each of the base's set-ups that mostly failed on the other side's last day."""
@@ -187,8 +185,7 @@ class ServingComparison:
     def may_have_regression(self) -> bool:
         """Whether an ambiguous figure is slower by the threshold or more."""
         return any(
-            (row["ratio"] - 1) * (-1 if METRICS[row["metric"]].higher_is_better else 1)
-            >= self.threshold
+            (row["ratio"] - 1) * METRICS[row["metric"]].worse >= self.threshold
             for row in self.rows
             if row["verdict"] == "ambiguous" and row["metric"] in SPEEDS
         )

@@ -35,16 +35,16 @@ COSTS = ("energy_per_token", "power")
 _CENTRAL, _HIGH, _LOW = ("median", "mean", ""), ("p90", "p95", "p99"), ("p10", "p5", "p1")
 FIGURES = pl.DataFrame(
     [
-        (metric, stat or None, stat not in _CENTRAL, -1 if METRICS[metric].higher_is_better else 1)
+        (metric, stat or None, stat not in _CENTRAL, METRICS[metric].worse, METRICS[metric].unit)
         for stats in (_CENTRAL, _HIGH, _LOW)
         for metric in (*SPEEDS, *COSTS)
         for stat in stats
         if stats != (_HIGH if METRICS[metric].higher_is_better else _LOW)
     ],
-    schema=("metric", "stat", "is_tail", "worse"),
+    schema=("metric", "stat", "is_tail", "worse", "unit"),
     orient="row",
 ).with_row_index("figure")
-"""Each metric and statistic, numbered by how telling it is. `worse` is the sign of a worsening."""
+"""Each metric and statistic, numbered by how telling it is."""
 
 
 def runs(snapshot: Snapshot) -> pl.LazyFrame:
@@ -71,8 +71,10 @@ def with_sources(snapshot: Snapshot, its_runs: pl.LazyFrame) -> pl.LazyFrame:
     return its_runs.join(files.lazy(), on="file_id")
 
 
-def of(snapshot: Snapshot, its_runs: pl.DataFrame, metrics: tuple[str, ...]) -> pl.DataFrame:
-    """The `log` of each `figure` of some runs. `run` is the row of `its_runs`."""
+def of(
+    snapshot: Snapshot, its_runs: pl.DataFrame, metrics: tuple[str, ...], *columns: str
+) -> pl.DataFrame:
+    """The `log` of each `figure` of some runs, with these `columns` of its run."""
     numbered = its_runs.lazy().select("run_id", "gpu_count").with_row_index("run")
     wanted = FIGURES.lazy().filter(pl.col("metric").is_in(metrics))
     # As in serving.results, rates per GPU are over all of a run's GPUs, and power is that of all.
@@ -87,7 +89,8 @@ def of(snapshot: Snapshot, its_runs: pl.DataFrame, metrics: tuple[str, ...]) -> 
         .collect(engine="streaming")
     )
     has_tpot = pl.col("run").is_in(found.filter(_is_of("tpot"))["run"].implode())
-    return found.filter(~(_is_of("decode_speed") & has_tpot))  # It is the same figure, inverted.
+    found = found.filter(~(_is_of("decode_speed") & has_tpot))  # It is the same figure, inverted.
+    return found.drop("run").with_columns(its_runs.select(columns)[found["run"]])
 
 
 def _is_of(metric: str) -> pl.Expr:

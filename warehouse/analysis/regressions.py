@@ -46,9 +46,7 @@ def comparisons(snapshot: Snapshot) -> pl.DataFrame:
 def _pairs(snapshot: Snapshot) -> Iterator[_Pair]:
     """The neighbouring versions of each op, hardware and framework."""
     for (op, hardware, framework), states in sorted(_states(snapshot).items()):
-        # Only real versions have an order. A commit hash is not before or after anything.
-        ordered = sorted((key, v) for v in states if (key := targets.version_order(v))[0])
-        for base, to in pairwise(version for _, version in ordered):
+        for base, to in pairwise(targets.in_order(states)):
             yield _Pair(
                 op,
                 Target(hardware, framework, base),

@@ -49,8 +49,10 @@ def summarised(figures: pl.DataFrame) -> pl.DataFrame:
 
 
 def daily_noise(figures: pl.DataFrame) -> pl.DataFrame:
-    """For each `pair` and `figure` with enough days, the `noise` from one `day` to the next."""
-    days = figures.group_by("pair", "figure", "day").agg(pl.median("log")).sort("day")
+    """For each `pair` and `figure` with enough days, the `noise` from one day to the next."""
+    days = (
+        figures.group_by("pair", "figure", "measured_on").agg(pl.median("log")).sort("measured_on")
+    )
     gaps = pl.col("log").tail(_RECENT_DAYS).diff().abs()
     found = days.group_by("pair", "figure").agg(noise=gaps.median() / MEDIAN_GAP, days=pl.len())
     return found.filter(pl.col("days") >= LEAST_HISTORY).drop("days")

@@ -7,18 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from perflake.warehouse.catalog.names import Catalog, Kind
+from perflake.warehouse.catalog.names import KINDS, Catalog, Kind
 from perflake.warehouse.catalog.setup import SETUP_COLUMNS
 from perflake.warehouse.errors import UsageError
 
 _SHORT = {"version": "framework_version", "model": "model_family"}
-_KINDS: dict[str, Kind] = {
-    "model_family": "model",
-    "hardware": "hardware",
-    "framework": "framework",
-    "precision": "dtype",
-    "kv_precision": "dtype",
-}
+_KINDS: dict[str, Kind] = {**KINDS, "model_family": "model"}
 _COLUMNS = ({*SETUP_COLUMNS, "model_family", "source", "tool"}) - {"settings", "caveats"}
 _SETTING = "settings."
 _LENGTHS = {"input_tokens": "in", "output_tokens": "out"}

@@ -1,5 +1,6 @@
 """Targets: `hardware/framework[/version]`, and the measurements that a release has for one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +24,12 @@ def version_order(version: str | None) -> tuple[int, Any]:
         return 1, Version(version or "")
     except InvalidVersion:
         return 0, version or ""
+
+
+def in_order(versions: Iterable[str | None]) -> list[str | None]:
+    """Only real versions have an order. A commit hash is not before or after anything."""
+    keyed = ((key, one) for one in versions if (key := version_order(one))[0])
+    return [version for _, version in sorted(keyed)]
 
 
 @dataclass(frozen=True)

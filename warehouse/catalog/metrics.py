@@ -13,6 +13,11 @@ class Metric:
     description: str
 
     @property
+    def worse(self) -> int:
+        """The sign of a change for the worse."""
+        return -1 if self.higher_is_better else 1
+
+    @property
     def needs_unit(self) -> bool:
         """Times come in seconds as often as in ms, and a bare "throughput" may count requests."""
         return self.unit == "ms" or self.name == "unspecified_throughput"

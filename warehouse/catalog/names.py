@@ -14,6 +14,13 @@ from perflake.warehouse.catalog.models import family
 from perflake.warehouse.catalog.quantisations import QUANTISATIONS, meant_by
 
 Kind = Literal["hardware", "framework", "dtype", "model"]
+KINDS: dict[str, Kind] = {
+    "hardware": "hardware",
+    "framework": "framework",
+    "precision": "dtype",
+    "kv_precision": "dtype",
+}
+"""The fields of a set-up that are stored under a canonical name, each with the kind of name."""
 
 FRAMEWORKS: dict[str, tuple[str, ...]] = {
     "vllm": ("dynamo-vllm", "vllm-disagg"),

@@ -7,11 +7,9 @@ import numpy as np
 import polars as pl
 
 from perflake.warehouse import ids
-from perflake.warehouse.analysis import figures
+from perflake.warehouse.analysis import figures, targets
 from perflake.warehouse.analysis.figures import FIGURES, SPEEDS
-from perflake.warehouse.analysis.targets import version_order
 from perflake.warehouse.analysis.trends import rules
-from perflake.warehouse.catalog.metrics import METRICS
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.trends import CANDIDATES, IN_BRIEF, SERIES
 from perflake.warehouse.ids import is_among
@@ -65,9 +63,8 @@ def _of_each_day(runs: pl.DataFrame) -> pl.DataFrame:
     Of two versions on one day only the newer counts, since they are no repeats of each other.
     An older one that goes on for days is followed too, on a `track` of its own.
     """
-    versions = runs["framework_version"].drop_nulls().unique()
-    ordered = sorted((key, one) for one in versions if (key := version_order(one))[0])
-    ranks = {version: rank for rank, (_, version) in enumerate(ordered, 1)}
+    ordered = targets.in_order(runs["framework_version"].unique())
+    ranks = {version: rank for rank, version in enumerate(ordered, 1)}
     rank = pl.col("framework_version").replace_strict(ranks, default=0, return_dtype=pl.Int64)
     runs = runs.with_columns(rank=rank).with_columns(
         is_older_version=pl.col("rank") < pl.col("rank").max().over("series_id", "measured_on")
@@ -125,8 +122,7 @@ def _followed(snapshot: Snapshot, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.
 
 def _points(snapshot: Snapshot, runs: pl.DataFrame) -> pl.DataFrame:
     """Each figure's median on each day, one history after the other."""
-    found = figures.of(snapshot, runs, SPEEDS)
-    found = found.with_columns(runs.select("series", "day")[found["run"]])
+    found = figures.of(snapshot, runs, SPEEDS, "series", "day")
     if runs["day"].is_duplicated().any():
         found = found.group_by("day", "figure").agg(pl.first("series"), pl.median("log"))
     return found.sort("series", "figure", "day")
@@ -199,7 +195,6 @@ def _described(steps: pl.DataFrame, day_of: pl.Series, days: pl.DataFrame) -> pl
         value_before=(pl.col("before") * worse).exp(),
         value_after=(pl.col("after") * worse).exp(),
         verdict=pl.when(step * worse > 0).then(pl.lit("slower")).otherwise(pl.lit("faster")),
-        unit=pl.col("metric").replace_strict({name: one.unit for name, one in METRICS.items()}),
     )
     # Until the newer version came, the main track had the same days, and so the same steps.
     found = found.filter((pl.col("track") == _MAIN) | pl.col("is_older_version"))

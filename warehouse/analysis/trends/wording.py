@@ -20,7 +20,7 @@ def described(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
 
     Within one change, the most telling figure comes first.
     """
-    found = found.join(FIGURES, on=("metric", "stat"), nulls_equal=True)
+    found = found.join(FIGURES["metric", "stat", "figure"], on=("metric", "stat"), nulls_equal=True)
     size = pl.col("ratio").log().abs().sort_by("figure").first().over("change_id")
     ordered = found.sort(
         ~IS_REGRESSION.any().over("change_id"),
@@ -29,7 +29,7 @@ def described(snapshot: Snapshot, found: pl.DataFrame) -> pl.DataFrame:
         "change_id",
         ~IS_REGRESSION,
         "figure",
-    ).drop("figure", "is_tail", "worse")
+    ).drop("figure")
     return ordered.with_columns(setup=_setups(snapshot, ordered))
 
 

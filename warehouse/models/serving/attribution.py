@@ -50,8 +50,7 @@ class Attribution:
             return None
         if not (ops := self._ops[before] & self._ops[after]):
             return None
-        is_rate = METRICS[change["metric"]].higher_is_better
-        slowdown = (1 / change["ratio"] if is_rate else change["ratio"]) - 1
+        slowdown = change["ratio"] ** METRICS[change["metric"]].worse - 1
         with suppress(Refused):
             if setup := self._setups.get(change["run_id_after"]):
                 return self._by_model((before, after), setup, change["metric"], slowdown)
