@@ -81,7 +81,7 @@ def remeasure_sensor(lake: Lake, settings: Settings) -> dg.SensorDefinition:
             for op in SWEEPABLE if left_s >= _LEAST_BUDGET_S else ():
                 fields = {"op": op, "runner": name, "device": runner.device, "plan": "doubts"}
                 spec = Spec.model_validate(fields | {"automatic": True, "budget_s": left_s})
-                plan = plans.make(Snapshot.newest(lake), settings, spec, tried)
+                plan = plans.of_findings(Snapshot.newest(lake), settings, spec, tried)
                 if plan.shapes and [name, plan.digest] not in asked:
                     context.update_cursor(
                         json.dumps([midnight.isoformat(), [*asked, [name, plan.digest]]])

@@ -4,6 +4,8 @@ There it may use only Python 3.10, PyTorch and dagster_pipes (which travels with
 imports are relative and nothing of perflake's is among them.
 
     agent       one per job: starts the measuring here or through Slurm, and reports results
-    supervisor  one per device: holds its lock, and outlives a kernel that hangs or crashes
-    worker      a process that measures one shape after another
+    supervisor  holds the devices' locks, and outlives a kernel that hangs or crashes
+    worker      a process on one device that measures one shape after another
+    ops/        each op's inputs, and the right output for them
+    providers/  the kernels that are built in
 """

@@ -3,6 +3,7 @@
 Standard input is the lifeline: when the warehouse closes it, or dies, the job stops.
 """
 
+import base64
 import json
 import os
 import platform
@@ -54,10 +55,19 @@ def _examine(device: str, cluster: dict[str, Any] | None) -> dict[str, Any]:
     return found | {"python": platform.python_version()}
 
 
+def _unpacked(job: Job, folder: Path) -> Job:
+    """A provider must be a file, since Triton reads a kernel's source."""
+    method = job.method
+    if job.provider_code and method.provider_file:
+        (path := folder / method.provider_file).write_bytes(base64.b64decode(job.provider_code))
+        method = replace(method, provider_file=str(path))
+    return replace(job, folder=str(folder), method=method, provider_code=None)
+
+
 def _collect(job: Job, pipes: PipesContext, cancelled: threading.Event) -> None:
     folder = Path(job.folder).expanduser().resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    job, tail, done, lines = replace(job, folder=str(folder)), Tail(folder), set(), deque[str]()
+    job, tail, done, lines = _unpacked(job, folder), Tail(folder), set(), deque[str]()
 
     def report() -> None:
         """Only this thread writes to the pipe, so that no two messages interleave."""

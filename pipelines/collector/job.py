@@ -20,6 +20,10 @@ class CannotRun(Exception):
     """Nothing can be measured on this runner until someone mends it."""
 
 
+class Skip(Exception):
+    """The shape is unsupported or too big. That is an answer, not a failure."""
+
+
 @dataclass(frozen=True)
 class Method:
     """How each shape is measured."""
@@ -33,6 +37,10 @@ class Method:
     """Sampling stops here at the latest."""
     timeout_s: float = 120.0
     """A shape that takes longer than this has hung."""
+    provider_file: str | None = None
+    """On the runner. A provider that is built in has none, and knows its own version."""
+    provider_version: str | None = None
+    provider_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Job:
     budget_s: float | None = None
     gpus: list[int] = field(default_factory=list)
     slurm: dict[str, Any] | None = None
+    provider_code: str | None = None
+    """The provider's file in base64. The agent writes it into the folder."""
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Job":

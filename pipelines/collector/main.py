@@ -17,5 +17,7 @@ def main() -> None:
         print("\n" + json.dumps(devices.describe(arguments[0])))
     else:
         from . import worker
+        from .job import Method
 
-        worker.serve(json.loads(arguments[0]), int(arguments[1]))
+        method, place = map(json.loads, arguments)
+        worker.serve(Method(**method), **place)

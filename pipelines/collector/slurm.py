@@ -19,8 +19,10 @@ _MOST_SILENT_POLLS = 30  # a busy controller may fail to answer for a while
 
 
 def _call(*arguments: str, script: str = "") -> str:
+    # A user's defaults, such as SQUEUE_PARTITION, would hide our job or never let it end.
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
-        done = subprocess.run(arguments, input=script, capture_output=True, text=True)
+        done = subprocess.run(arguments, input=script, capture_output=True, text=True, env=env)
     except FileNotFoundError:
         words = f"{arguments[0]} is not on the PATH. Set the runner's host to a Slurm login node."
         raise CannotRun(words) from None
@@ -72,11 +74,11 @@ def measure(
 
 
 def _wait(mine: tuple[str, str], cancelled: threading.Event, log: Callable[[str], None]) -> None:
-    """By squeue, because sacct may be off."""
-    last, silent = "", 0
+    """By squeue, because sacct may be off. Without --all, it omits hidden partitions."""
+    squeue, last, silent = ("squeue", "--all", "--noheader", "--format=%i %T (%R)", *mine), "", 0
     while not cancelled.wait(_POLL_S):
         try:
-            states, silent = _call("squeue", "--noheader", "--format=%i %T (%R)", *mine), 0
+            states, silent = _call(*squeue), 0
         except CannotRun:
             if (silent := silent + 1) > _MOST_SILENT_POLLS:
                 raise

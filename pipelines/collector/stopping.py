@@ -18,9 +18,11 @@ def spread(samples: list[float]) -> float:
     return pstdev(samples) / (fmean(samples) or 1)
 
 
-def sample(take: Callable[[], float], seconds: float) -> tuple[list[float], str]:
+def sample(
+    take: Callable[[], float], seconds: float, clock: Callable[[], float] = time.monotonic
+) -> tuple[list[float], str]:
     """The samples, all of them, and why there are no more."""
-    deadline = time.monotonic() + seconds
+    deadline = clock() + seconds
     samples: list[float] = []
     noise: list[float] = []
     while len(samples) < MOST_SAMPLES:
@@ -31,6 +33,6 @@ def sample(take: Callable[[], float], seconds: float) -> tuple[list[float], str]
                 return samples, "quiet"
             if len(noise) >= SETTLED_OVER and spread(noise[-SETTLED_OVER:]) < SETTLED:
                 return samples, "settled"
-        if len(samples) >= FEWEST_AT_TIME_LIMIT and time.monotonic() > deadline:
+        if len(samples) >= FEWEST_AT_TIME_LIMIT and clock() > deadline:
             return samples, "time_limit"
     return samples, "sample_limit"

@@ -1,11 +1,9 @@
-"""The process that measures: it reads a shape on each line, and answers with its outcome."""
+"""The process that measures. It answers a request on each line: two for its start, then shapes."""
 
 import importlib
 import json
 import os
 import platform
-import re
-import sys
 import threading
 import time
 from statistics import median
@@ -13,75 +11,81 @@ from typing import Any
 
 import torch
 
-from . import nvml, stopping
-from .case import Case, Skip, free_bytes
+from . import memory, nvml, ranks, stopping
+from .case import Case, Wrong
 from .devices import cpu_name
-from .job import Method, Record, Shape
+from .job import CannotRun, Method, Record, Shape
+from .provider import Provider, in_words
 from .timers import CudaGraph, WallClock
-
-_UNSUPPORTED = re.compile(
-    r"(?i)not.supported|unsupported|only supported|not implemented|no available kernel"
-)
 
 
 class Bench:
     def __init__(self, method: Method, index: int = 0) -> None:
         self._method = method
-        self._provider = importlib.import_module(f".providers.{method.provider}", __package__)
-        self._device, self._monitor = torch.device("cpu"), None
+        self._op = importlib.import_module(f".ops.{method.op}", __package__)
+        self.device = torch.device("cpu")
+        self._monitor: nvml.Monitor | None = None
         timing = "cuda_graph" if method.device == "cuda" else "wall_clock"
         self.environment: dict[str, Any] = {
             "device": cpu_name(),
             "host": platform.node(),
-            "framework": method.provider,
-            "framework_version": self._provider.version(),
             "timing_method": timing + ("_cold_cache" if method.cold_cache else ""),
             "seed": method.seed,
             "python": platform.python_version(),
             "torch": str(torch.__version__),
-            "cpu_threads": torch.get_num_threads(),
         }
         if method.device == "cuda":
-            self._device = torch.device("cuda", index)
-            torch.cuda.set_device(self._device)
-            gpu = torch.cuda.get_device_properties(self._device)
-            self._monitor = nvml.Monitor(str(gpu.uuid))
-            self.environment |= {
-                "device": gpu.name,
-                "device_id": str(gpu.uuid),
-                "driver": self._monitor.driver(),
-                "cuda": torch.version.cuda,
-                "cudnn": str(torch.backends.cudnn.version()),  # type: ignore[no-untyped-call]
-            }
+            self._use_gpu(index)
+        else:  # Triton runs on a CPU only through its interpreter.
+            os.environ.setdefault("TRITON_INTERPRET", "1")
+        self._provider = Provider(method)
+        functions = getattr(self._op, "FUNCTIONS", (method.op,))
+        if not self._provider.implements(*functions):
+            raise CannotRun(f"It has no function {' or '.join(functions)}.")
+        self.environment |= {
+            "framework": method.provider,
+            "framework_version": method.provider_version or self._provider.version(),
+            "provider_sha256": method.provider_sha256,
+            "cpu_threads": torch.get_num_threads(),
+        }
+
+    def _use_gpu(self, index: int) -> None:
+        self.device = torch.device("cuda", index)
+        torch.cuda.set_device(self.device)
+        gpu = torch.cuda.get_device_properties(self.device)
+        self._monitor = nvml.Monitor(str(gpu.uuid))
+        self.environment |= {
+            "device": gpu.name,
+            "device_id": str(gpu.uuid),
+            "driver": self._monitor.driver(),
+            "cuda": torch.version.cuda,
+            "cudnn": str(torch.backends.cudnn.version()),  # type: ignore[no-untyped-call]
+        }
 
     def measure(self, shape: Shape) -> Record:
         start = time.monotonic()
         try:
             torch.manual_seed(self._method.seed)
             with torch.inference_mode():
-                case = self._provider.case(
-                    self._method.op, shape, self._device, free_bytes(self._device)
-                )
-                with case.context():
-                    outcome = self._timed(case)
+                outcome = self._measured(shape)
+        except Wrong as error:
+            outcome = {"status": "failed", "reason": str(error)}
         except Exception as error:
-            is_answer = isinstance(error, Skip | torch.OutOfMemoryError | NotImplementedError)
-            status = "skipped" if is_answer or _UNSUPPORTED.search(str(error)) else "failed"
-            name = "" if isinstance(error, Skip) else f"{type(error).__name__}: "
-            outcome = {"status": status, "reason": name + " ".join(str(error).split())[:300]}
+            status = "skipped" if self._provider.declines(error) else "failed"
+            outcome = {"status": status, "reason": in_words(error, self._method.provider_file)}
         return outcome | {"seconds": round(time.monotonic() - start, 3)}
 
-    def _timed(self, case: Case) -> Record:
+    def _measured(self, shape: Shape) -> Record:
+        free_bytes = -ranks.highest(-memory.free_bytes(self.device))
+        problem = self._op.problem(shape, self.device, free_bytes)
+        case = Case(problem, self._provider)
+        error = case.check_before_timing()
         cold, monitor = self._method.cold_cache, self._monitor
         timer = CudaGraph(case, cold, monitor.read) if monitor else WallClock(case, cold)
-        samples, stopped_by = stopping.sample(timer.take, self._method.sample_s)
-        conditions = monitor.summary() if monitor else {}
-        if not (error := case.error(timer.output)) <= case.tolerance:  # NaN fails too
-            reason = (
-                f"The output is wrong: its error is {error:.3g}, and {case.tolerance} is allowed."
-            )
-            return {"status": "failed", "reason": reason}
-        return conditions | {
+        samples, stopped_by = stopping.sample(
+            timer.take, self._method.sample_s, lambda: ranks.highest(time.monotonic())
+        )
+        return (monitor.summary() if monitor else {}) | {
             "status": "measured",
             "latency_ms": median(samples),
             "kernel_source": case.kernel_source,
@@ -89,22 +93,38 @@ class Bench:
             "spread": stopping.spread(samples),
             "stopped_by": stopped_by,
             "calls_per_sample": timer.calls_per_sample,
-            "weight_copies": len(case.calls),
-            "output_error": error,
+            "weight_copies": problem.copies,
+            "output_error": max(error, case.check_after_timing(timer.output)),
         }
 
 
-def serve(method: dict[str, Any], index: int) -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # what a library prints is no answer
+def serve(method: Method, index: int, rank: int, count: int, meeting_file: str) -> None:
+    """`count` workers measure each shape together, and this is the `rank`-th of them."""
+    answers, requests = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
+    # What a kernel prints is no answer, and one that stops at a breakpoint must not read shapes.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
-    bench = Bench(Method(**method), index)
-    for line in sys.stdin:
-        shape = json.loads(line)
-        answer = (
-            bench.measure(shape) if shape else {"status": "ready", "environment": bench.environment}
+
+    def answer(outcome: Record) -> None:
+        print(json.dumps(outcome), file=answers, flush=True)
+
+    requests.readline()
+    answer({"status": "ready"})  # torch is imported. The provider has a time limit of its own.
+    requests.readline()
+    try:
+        bench = Bench(method, index)
+    except Exception as error:
+        reason = (
+            str(error) if isinstance(error, CannotRun) else in_words(error, method.provider_file)
         )
-        print(json.dumps(answer), file=answers, flush=True)
+        answer({"status": "failed", "reason": reason})
+        return
+    if count > 1:
+        ranks.join(rank, count, meeting_file, bench.device)
+    answer({"status": "ready", "environment": bench.environment})
+    for line in requests:
+        answer(bench.measure(json.loads(line)))
 
 
 def _end_with_parent(parent: int) -> None:

@@ -1,42 +1,29 @@
-"""Plans: which shapes a sweep measures, why, and how long that may take."""
+"""Plans: which shapes a sweep measures, and why."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import product, starmap
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from perflake.pipelines.collector import stopping
 from perflake.pipelines.collector.job import Shape
-from perflake.pipelines.sweeps import shapes_file
-from perflake.pipelines.sweeps.spec import Spec
+from perflake.pipelines.sweeps import model_plan, pace, shapes_file
+from perflake.pipelines.sweeps.providers import Provider
+from perflake.pipelines.sweeps.spec import ALL, Spec
 from perflake.warehouse import ids
 from perflake.warehouse.analysis import remeasure, targets
-from perflake.warehouse.catalog.hardware import Device
-from perflake.warehouse.catalog.op import TARGET, Op
+from perflake.warehouse.catalog.op import TARGET, Grid, Op
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.models.serving.checkpoints import Checkpoints
-from perflake.warehouse.models.serving.deployment import Deployment, Pool, Worker
-from perflake.warehouse.models.serving.layout import Layout
-from perflake.warehouse.models.serving.peaks import Peaks
-from perflake.warehouse.models.serving.profiles import works_of
-from perflake.warehouse.models.serving.steps import calls_of
 from perflake.warehouse.settings import Settings
 from perflake.warehouse.snapshot import Snapshot
 
 MOST_SHAPES = 200_000
-_SMOKE_SHAPES = 6
 _SPARSE_SHARE = 20
-# The default grids are a GPU's. A CPU gets the shapes that it finishes in about a second.
-_MOST_CPU_FLOPS = 2e10
-
-# For the expected time: rough rates in FLOP/s and B/s, and seconds of set-up for each shape.
-_PACE = {"cuda": (4e14, 2e12, 0.1), "cpu": (1e11, 1e10, 0.1)}
-_START_UP_S = 15
+_COUNTS = ("num_heads", "num_key_value_heads", "num_gpus")
 
 REMEASURE = {
     "suspects": [remeasure.suspects],
@@ -69,77 +56,97 @@ class Plan:
         return ids.digest(self.shapes)
 
 
-def make(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str] = ()) -> Plan:
-    """`tried` are the ids of findings to leave out."""
-    op = OPS[spec.op]
-    if spec.plan in REMEASURE:
-        written = spec.of or settings.runners[spec.runner].hardware
-        pieces = _matching(snapshot, op, written).filter(pl.col("source") != "sweeps")
-        found = (one for find in REMEASURE[spec.plan] for one in find(snapshot, op, pieces))
-        return Plan.of(
-            (one.shape, one.cause) for one in found if one.cause["cause_id"] not in tried
-        )
+@dataclass(frozen=True)
+class Plans:
+    """Those of one request. Only a model plan has several ops."""
 
+    by_op: dict[str, Plan]
+    needed: dict[str, int] = field(default_factory=dict)
+    """For a model plan, each op's shapes with those that the lake has already."""
+    notes: Sequence[str] = ()
+
+
+def make(
+    snapshot: Snapshot,
+    settings: Settings,
+    spec: Spec,
+    provider: Provider,
+    tried: Collection[str] = (),
+) -> Plans:
+    """`tried` are the ids of findings to leave out."""
     if spec.plan == "model":
-        return Plan.of((shape, None) for shape in _of_model(snapshot, settings, op, spec))
+        found = model_plan.make(snapshot, settings, spec, provider)
+        by_op = {op: Plan.of((one, None) for one in its) for op, its in found.lacking.items()}
+        return Plans(by_op, found.needed, found.notes)
+    if spec.op == ALL:
+        raise UsageError("Only the model plan measures all ops. Name an op, or a model.")
+    if spec.plan in REMEASURE:
+        return Plans({spec.op: of_findings(snapshot, settings, spec, tried)})
+    return Plans({spec.op: Plan.of((one, None) for one in _shapes(snapshot, settings, spec))})
+
+
+def of_findings(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str]) -> Plan:
+    op, written = OPS[spec.op], spec.of or settings.runners[spec.runner].hardware
+    pieces = _matching(snapshot, op, written).filter(pl.col("source") != "sweeps")
+    found = (one for find in REMEASURE[spec.plan] for one in find(snapshot, op, pieces))
+    return Plan.of((one.shape, one.cause) for one in found if one.cause["cause_id"] not in tried)
+
+
+def _shapes(snapshot: Snapshot, settings: Settings, spec: Spec) -> list[Shape]:
+    op = OPS[spec.op]
     if spec.plan == "file":
-        rows = shapes_file.read(Path(spec.shapes_file or "").expanduser(), op, settings.catalog)
+        rows = _of_file(op, settings, spec.shapes_file)
     elif spec.plan == "dataset" or (spec.plan == "sparse" and spec.of):
         rows = _of_dataset(snapshot, op, spec.of)
+    elif spec.plan == "smoke":
+        rows = _product(op, op.smoke)
     else:
-        rows = _grid(op, spec)
-    distinct = rows.select(name for name in op.key if name in rows.columns).unique(
+        rows = _product(op, _dense(op.grid) if spec.plan == "sparse" else op.grid)
+        rows = rows.filter(pace.is_quick_on_a_cpu(op)) if spec.device == "cpu" else rows
+    distinct = rows.select(name for name in op.swept_key if name in rows.columns).unique(
         maintain_order=True
     )
     shapes = [op.shape_of(row) for row in distinct.iter_rows(named=True)]
-    return Plan.of(
-        (shape, None) for shape in (_few(op, spec, shapes) if spec.plan == "sparse" else shapes)
-    )
+    return _few(op, spec, shapes) if spec.plan == "sparse" else shapes
 
 
-def _of_model(snapshot: Snapshot, settings: Settings, op: Op, spec: Spec) -> Iterator[Shape]:
-    """Exactly the calls of this op that `explain` shows."""
-    if not spec.model:
-        raise UsageError("The model plan needs --model, with a name or a config.json.")
-    model = Checkpoints(snapshot).find(spec.model)
-    formats = model.formats(settings.catalog.canonical("dtype", spec.precision) or spec.precision)
-    # The calls are the same on any device that has room for them.
-    anywhere = targets.Target("", "", None), Peaks("", Device())
-    pool = Pool(Worker(model, formats, Layout(spec.tp), *anywhere))
-    deployment = Deployment(pool, spec.concurrency, spec.input_tokens, spec.output_tokens)
-    works = works_of(deployment, spec.concurrency)
-    for call in (*calls_of([works.prompt]), *calls_of([works.decode])):
-        if call.op == op.name:
-            sizes = {name: int(np.ravel(size)[0]) for name, size in call.sizes.items()}
-            yield op.shape_of(sizes | dict(zip(op.dtype_columns, call.dtypes[0], strict=True)))
+def _of_file(op: Op, settings: Settings, path: str | None) -> pl.DataFrame:
+    if not path:
+        raise UsageError("The file plan needs a file: --shapes, or shapes_file in the Launchpad.")
+    rows = shapes_file.read(Path(path).expanduser(), op, settings.catalog)
+    if "op_name" in op.grid and ("op_name" not in rows.columns or rows["op_name"].has_nulls()):
+        raise PerflakeError(
+            f"{path}: each shape needs an op_name: {', '.join(op.grid['op_name'])}."
+        )
+    return rows
 
 
 def _few(op: Op, spec: Spec, shapes: list[Shape]) -> list[Shape]:
     from perflake.warehouse.models.kernels import recipes, sparse
 
+    if op.name not in recipes.RECIPES:
+        raise UsageError(f"`estimate` has no model of {op.name}, so it has no sparse plan either.")
     count = spec.most_shapes or max(3 * sparse.FIRST_ROUND, len(shapes) // _SPARSE_SHARE)
     return sparse.in_order(recipes.RECIPES[op.name], pl.DataFrame(shapes), count).to_dicts()
 
 
-def _dense(name: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Half an octave apart, over the same range. Head counts must divide each other, and stay."""
-    if isinstance(values[0], str) or "heads" in name:
-        return values
-    between = (base * 2**power for base in (2, 3) for power in range(24))
-    return tuple(sorted({*values, *(size for size in between if min(values) < size < max(values))}))
+def _dense(grid: Grid) -> Grid:
+    """Half an octave apart, over the same ranges. Counts of heads and GPUs stay as they are."""
+    between = [base * 2**power for base in (2, 3) for power in range(28)]
+    return {
+        name: tuple(sorted({*sizes, *(one for one in between if min(sizes) < one < max(sizes))}))
+        if isinstance(sizes[0], int) and name not in _COUNTS
+        else sizes
+        for name, sizes in grid.items()
+    }
 
 
-def _grid(op: Op, spec: Spec) -> pl.DataFrame:
-    assert op.grid and op.cost and op.cost.flops is not None
-    axes = starmap(_dense, op.grid.items()) if spec.plan == "sparse" else op.grid.values()
-    rows = op.relation.frame(
-        op.shape_of(dict(zip(op.grid, values, strict=True))) for values in product(*axes)
+def _product(op: Op, grid: Grid) -> pl.DataFrame:
+    axes = (
+        [dict(zip(key, one, strict=True)) if isinstance(key, tuple) else {key: one} for one in its]
+        for key, its in grid.items()
     )
-    if spec.plan == "smoke":
-        return rows.sort(
-            op.cost.flops, op.cost.bytes, descending=[False, True], maintain_order=True
-        ).head(_SMOKE_SHAPES)
-    return rows.filter(op.cost.flops <= _MOST_CPU_FLOPS) if spec.device == "cpu" else rows
+    return op.relation.frame(op.shape_of(ChainMap(*parts)) for parts in product(*axes))
 
 
 def _matching(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame:
@@ -166,18 +173,3 @@ def _of_dataset(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame
     ).is_empty():
         raise PerflakeError(f"The lake has no {op.name} dataset {written!r}; see kernels.datasets.")
     return snapshot.kernel_rows(pieces).collect()
-
-
-def expected_seconds(spec: Spec, shapes: list[Shape]) -> float:
-    """A rough estimate for one device, from the cost model."""
-    op, (flops_per_s, bytes_per_s, set_up_s) = OPS[spec.op], _PACE[spec.device]
-    assert op.cost and op.cost.flops is not None
-    call = pl.max_horizontal(op.cost.flops / flops_per_s, op.cost.bytes / bytes_per_s)
-    sample = (call * (6 if spec.device == "cuda" else 1)).clip(lower_bound=0.002)
-    usual = (3 * stopping.FEWEST_SAMPLES * sample).clip(upper_bound=spec.sample_s)
-    seconds = (
-        set_up_s + 4 * sample + pl.max_horizontal(usual, stopping.FEWEST_AT_TIME_LIMIT * sample)
-    )
-    return (
-        _START_UP_S + float(op.relation.frame(shapes).select(seconds.sum()).item()) if shapes else 0
-    )

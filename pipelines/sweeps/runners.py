@@ -28,8 +28,7 @@ from perflake.warehouse.errors import PerflakeError
 from perflake.warehouse.settings import Runner
 
 _STOP_S = 30
-_SSH = (
-    "ssh",
+_SSH_OPTIONS = (
     "-T",
     "-oBatchMode=yes",
     "-oStrictHostKeyChecking=yes",
@@ -77,8 +76,9 @@ def _command(runner: Runner) -> list[str]:
     quoted = f"~/{shlex.quote(python[2:])}" if python.startswith("~/") else shlex.quote(python)
     one_line = f"import base64; exec(base64.b64decode({base64.b64encode(_BOOTSTRAP.encode())!r}))"
     return [
-        *_SSH,
-        *runner.ssh_options,
+        "ssh",
+        *runner.ssh_options,  # ssh takes the first value of an option
+        *_SSH_OPTIONS,
         "--",
         runner.host,
         f"{quoted} -u -c {shlex.quote(one_line)}",

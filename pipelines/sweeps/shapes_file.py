@@ -39,7 +39,7 @@ def read(path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:
 def _shapes(table: Table, path: Path, op: Op, catalog: Catalog) -> pl.DataFrame:
     names = {heading: column_name(heading) for heading in table.cells}
     rows, unreadable = table.typed(
-        {h: op.relation[name] for h, name in names.items() if name in op.key}
+        {h: op.relation[name] for h, name in names.items() if name in op.swept_key}
     )
     rows, invalid = schemas.validate(rows.cast({pl.Categorical: pl.String}), op.relation.columns)
     for problem in gather(unreadable, invalid).sort("source_row").head(1).to_dicts():

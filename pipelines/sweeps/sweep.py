@@ -1,7 +1,8 @@
 """A sweep as the lake keeps it: `sweeps/<id>/results.jsonl`, and its status in the journal."""
 
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,18 +13,31 @@ from filelock import FileLock, Timeout
 
 from perflake.pipelines.collector.job import Record, Shape, Tail
 from perflake.pipelines.sweeps.plans import Plan
+from perflake.pipelines.sweeps.providers import Provider
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import ids
 from perflake.warehouse.catalog.relations.views import SWEEP_DIED, SWEEP_LOG
 from perflake.warehouse.storage import atomic, journal, locks
 from perflake.warehouse.storage.lake import Lake
+from perflake.warehouse.words import counted, first_few
+
+_MOST_REASONS = 5
+_NUMBER = re.compile(r"(?<!\w)-?(\d[\d.,]*(e[+-]\d+)?|nan|inf)")
 
 
-def key_of(spec: Spec, plan: Plan) -> str:
+def key_of(spec: Spec, provider: Provider, plan: Plan) -> str:
     """Two requests with one key are the same sweep, whatever their budgets and time limits."""
-    return ids.digest(
-        spec.runner, spec.op, spec.device, spec.provider, spec.cold_cache, plan.digest
-    )[:8]
+    kernels = provider.pinned + (provider.stated_version or "")
+    return ids.digest(spec.runner, spec.op, spec.device, kernels, spec.cold_cache, plan.digest)[:8]
+
+
+def kind_of(record: Record) -> str:
+    """Records without a timing are of one kind if their reasons differ only in numbers."""
+    return _NUMBER.sub("", f"{record['status']} {record['reason']}")
+
+
+def shape_in_words(shape: Shape) -> str:
+    return " ".join(f"{key}={value}" for key, value in shape.items() if value is not None)
 
 
 def lock_of(lake: Lake, sweep: str, timeout_s: float) -> FileLock:
@@ -53,9 +67,8 @@ def mark_dead_sweeps(lake: Lake) -> bool:
 
 
 def seconds_used(lake: Lake, dagster_run_id: str) -> float:
-    return float(
-        max((e["seconds"] for e in journal.read(lake, SWEEP_LOG, dagster_run_id)), default=0)
-    )
+    entries = journal.read(lake, SWEEP_LOG, dagster_run_id)
+    return float(sum({entry["sweep_id"]: entry["seconds"] for entry in entries}.values()))
 
 
 def tried_causes(lake: Lake) -> set[str]:
@@ -73,17 +86,18 @@ class Sweep:
     """How many of the plan's shapes count so far. A sparse sweep goes on round by round."""
     _latencies: dict[int, float] = field(default_factory=dict)
     _outcomes: dict[str, str] = field(default_factory=dict)
+    _unmeasured: dict[str, Record] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
 
     @classmethod
-    def for_plan(cls, lake: Lake, spec: Spec, plan: Plan) -> "Sweep":
+    def for_plan(cls, lake: Lake, spec: Spec, provider: Provider, plan: Plan) -> "Sweep":
         """The same sweep's last attempt if that is unfinished, or else a new one."""
-        key = key_of(spec, plan)
+        key = key_of(spec, provider, plan)
         for folder in [] if spec.fresh else sorted(lake.sweeps.glob(f"*-{key}"))[-1:]:
             earlier = cls(folder, plan)
             for record in Tail(folder):
                 earlier._count(record)
-            if earlier.missing():
+            if earlier.to_measure():
                 return earlier
         now = datetime.now(UTC)
         return cls(lake.sweeps / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}-{key}", plan)
@@ -97,8 +111,8 @@ class Sweep:
         if any(self.plan.causes):
             atomic.write(self.folder / "has-causes", b"")
 
-    def missing(self) -> dict[str, Shape]:
-        """A failure may have been the machine's, so that shape is still missing."""
+    def to_measure(self) -> dict[str, Shape]:
+        """A failure may have been the machine's, so that shape is tried again."""
         numbered = (
             (str(index), shape) for index, shape in enumerate(self.plan.shapes[: self.reach])
         )
@@ -119,6 +133,8 @@ class Sweep:
             self._outcomes[record["index"]] = record["status"]
         if record["status"] == "measured":
             self._latencies[int(record["index"])] = record["latency_ms"]
+        else:
+            self._unmeasured[record["index"]] = record
 
     def timings(self, start: int, end: int) -> list[Shape]:
         """The measured shapes of a stretch of the plan, each with its `latency_ms`."""
@@ -130,6 +146,31 @@ class Sweep:
         outcomes = Counter(one for index, one in self._outcomes.items() if int(index) < planned)
         found = {status: outcomes[status] for status in ("measured", "skipped", "failed")}
         return {"planned": planned, **found, "pending": planned - outcomes.total()}
+
+    @property
+    def status(self) -> str:
+        """Once an attempt has ended."""
+        counts = self.counts()
+        return "complete" if counts["measured"] == counts["planned"] else "partial"
+
+    def missing(self) -> str | None:
+        """Which shapes have no timing, and why: failures first, and then the commonest reasons."""
+        if self.status == "complete":
+            return None
+        counts, kinds = self.counts(), defaultdict(list)
+        for index, record in self._unmeasured.items():
+            if int(index) < counts["planned"] and int(index) not in self._latencies:
+                kinds[kind_of(record)].append(record)
+        reasons = [
+            f"{len(its):,} {its[0]['status']} ({'such as ' * (len(its) > 1)}"
+            f"{shape_in_words(its[0]['shape'])}): {its[0]['reason'].rstrip('.')}."
+            for its in sorted(kinds.values(), key=lambda its: (its[0]["status"], -len(its)))
+        ]
+        lacking = (
+            f"{counts['planned'] - counts['measured']:,} of {counted(counts['planned'], 'shape')}"
+        )
+        pending = [f"{counts['pending']:,} not reached."] if counts["pending"] else []
+        return f"No timing for {lacking}. {first_few([*pending, *reasons], _MOST_REASONS)}"
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in self.counts().items())

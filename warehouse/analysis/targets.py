@@ -8,6 +8,7 @@ import polars as pl
 from packaging.version import InvalidVersion, Version
 
 from perflake.warehouse.catalog.op import TARGET
+from perflake.warehouse.catalog.relations.sweeps import MEASUREMENTS
 from perflake.warehouse.catalog.relations.tables import COUNTS, PIECES
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.snapshot import Snapshot
@@ -78,7 +79,23 @@ def resolve(snapshot: Snapshot, op: str, written: str) -> Target:
         near = [target for target in targets if target.hardware == wanted.hardware] or targets
         held = ", ".join(sorted(map(str, near)))
         raise PerflakeError(f"The release has no {op} table for {written}. It has: {held}.")
-    return max(found, key=lambda target: version_order(target.framework_version))
+    order = [target for _, target in oldest_first(snapshot, pieces.filter(op=op))]
+    return max(found, key=lambda target: order.index(replace(target, timing_method=None)))
+
+
+def oldest_first(snapshot: Snapshot, pieces: pl.DataFrame) -> list[tuple[str, Target]]:
+    """Their ops and targets, by version. The edits of a provider file go by their last sweeps."""
+    last: dict[tuple[Any, ...], float] = {}
+    swept = pieces.filter(source="sweeps")
+    hashes = [one for one in swept["framework_version"].unique() if not version_order(one)[0]]
+    if hashes:
+        is_edited = pl.col("framework_version").is_in(hashes).any().over("op", *TARGET[:2])
+        times = snapshot.scan(MEASUREMENTS).group_by("file_id").agg(pl.col("at").max().dt.epoch())
+        dated = swept.filter(is_edited).join(times.collect(), on="file_id").sort("at")
+        last = {tuple(row): at for *row, at in dated.select("op", *TARGET, "at").rows()}
+    rows = pieces.select("op", *TARGET).unique().sort(pl.all()).rows()
+    rows.sort(key=lambda row: (last.get(row, 0), version_order(row[-1])))
+    return [(op, Target(*names)) for op, *names in rows]
 
 
 def used_pieces(snapshot: Snapshot) -> pl.DataFrame:

@@ -28,6 +28,9 @@ _LEADING = (
     text("op_name", "The operation within this kind of table, as the source names it."),
     text("kernel_source", "The kernel implementation, as the source names it."),
 )
+Grid = Mapping[str | tuple[str, ...], tuple[Any, ...]]
+"""The values of each column, or of several that vary together. Its shapes are their product."""
+
 _LATENCY = real("latency_ms", "Time of one kernel call.", "ms", required=True, minimum=0)
 
 
@@ -49,8 +52,10 @@ class Op:
     """Columns that follow from the axis, and so do not tell two series apart."""
     kernels_are_stages: bool = False
     """Whether one shape's kernels run one after another, and are not alternatives."""
-    grid: dict[str, tuple[int | str, ...]] | None = None
-    """The values whose product a sweep measures by default. None if no collector can."""
+    grid: Grid = field(default_factory=dict)
+    """What a sweep measures by default. Empty if the collector cannot measure the op."""
+    smoke: Grid = field(default_factory=dict)
+    """A few shapes that any CPU measures in a moment."""
     may_be_zero: bool = False
     """Whether the latency is a difference of two timings."""
 
@@ -67,10 +72,16 @@ class Op:
         """The columns that say what was run, as opposed to what was measured."""
         return tuple(name for name in self.upstream_columns if name not in MEASURE_COLUMNS)
 
+    @property
+    def swept_key(self) -> tuple[str, ...]:
+        """The key, after `op_name` where that chooses among operations, as for collectives."""
+        return ("op_name", *self.key) if "op_name" in self.grid else self.key
+
     def shape_of(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """A row's shape, with what it leaves out filled in."""
         return {
-            name: WHEN_ABSENT.get(name) if row.get(name) is None else row[name] for name in self.key
+            name: WHEN_ABSENT.get(name) if row.get(name) is None else row[name]
+            for name in self.swept_key
         }
 
     def key_of(self, schema: pl.Schema) -> list[str]:

@@ -13,7 +13,7 @@ from perflake.warehouse import built_in_sources
 from perflake.warehouse.catalog.hardware import Device
 from perflake.warehouse.catalog.names import Catalog, Kind
 from perflake.warehouse.errors import PerflakeError, UsageError
-from perflake.warehouse.settings._measuring import Endpoint, Runner
+from perflake.warehouse.settings._measuring import PROVIDER_VERSION, Endpoint, ProviderFile, Runner
 from perflake.warehouse.settings._sources import (
     BundledSource,
     EndpointsSource,
@@ -34,6 +34,7 @@ from perflake.warehouse.storage.lake import Lake
 
 __all__ = [
     "FILE_NAME",
+    "PROVIDER_VERSION",
     "BundledSource",
     "Count",
     "Endpoint",
@@ -89,6 +90,7 @@ class Settings(Section):
     hardware: dict[Name, Device] = Field(default_factory=dict)
     aliases: dict[Kind, dict[Word, Word]] = Field(default_factory=dict)
     runners: dict[Name, Runner] = Field(default_factory=dict, validate_default=True)
+    providers: dict[Name, ProviderFile] = Field(default_factory=dict)
     endpoints: dict[Name, Endpoint] = Field(default_factory=dict)
     prices: dict[Word, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
         default_factory=dict

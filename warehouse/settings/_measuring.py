@@ -1,4 +1,4 @@
-"""The settings of where perflake measures: runners and endpoints."""
+"""The settings of what perflake measures with: runners, providers and endpoints."""
 
 import re
 from typing import Annotated, Literal
@@ -10,9 +10,12 @@ from pydantic import (
     model_validator,
 )
 
-from perflake.warehouse.settings._values import Cron, Section, Supplied, Variable, Word
+from perflake.warehouse.settings._values import Cron, LocalPath, Section, Supplied, Variable, Word
 
 _MEASURED_BY_BENCH = {"input_tokens", "output_tokens", "concurrency", "request_rate"}
+
+PROVIDER_VERSION = r"^\w[\w.+-]{0,63}$"
+"""It must fit into a target, where a slash and an @ have their own meanings."""
 
 Tokens = Annotated[int, Field(ge=1, le=2**21)]
 
@@ -43,6 +46,12 @@ class Runner(Section):
         if self.gpus and self.kind == "slurm":
             raise ValueError("Slurm chooses the GPUs; use gres")
         return self
+
+
+class ProviderFile(Section):
+    file: LocalPath
+    version: Annotated[str, StringConstraints(pattern=PROVIDER_VERSION)] | None = None
+    """By default, the start of the file's hash."""
 
 
 def _server_address(url: str) -> str:

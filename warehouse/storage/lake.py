@@ -151,6 +151,11 @@ class Lake:
         return self.root / "sweeps"
 
     @property
+    def providers(self) -> Path:
+        """The provider files that sweeps were given, as `<sha256>/<name>.py`."""
+        return self.sweeps / "providers"
+
+    @property
     def endpoints(self) -> Path:
         return self.root / "endpoints"
 

@@ -21,6 +21,9 @@ from perflake.warehouse.storage.content import Content, Text
 # is not a finding, because that is how a GPU runs any large GEMM.
 _THROTTLED_BELOW = 0.75
 
+# As NVIDIA's tables name them.
+_OP_NAMES = {"context_mla": "mla_context", "generation_mla": "mla_generation"}
+
 Row = dict[str, Any]
 
 
@@ -38,7 +41,7 @@ class _Record(BaseModel):
 
     perflake_sweep: Literal[1]
     op: str
-    shape: dict[str, Annotated[int, Field(lt=2**62, gt=-(2**62))] | str]
+    shape: dict[str, Annotated[int, Field(lt=2**62, gt=-(2**62))] | str | None]
     status: Literal["measured", "skipped", "failed"]
     at: datetime
     environment: _Environment
@@ -99,7 +102,8 @@ def _rows_of(record: _Record, number: int) -> list[tuple[Relation, Row]]:
     )
     found: list[tuple[Relation, Row]] = [(UNMEASURED, row)]
     if record.status == "measured":
-        kernel = row | record.shape | {"hardware": record.environment.device, "op_name": op.name}
+        labels = {"hardware": record.environment.device, "op_name": _OP_NAMES.get(op.name, op.name)}
+        kernel = row | labels | record.shape
         found = [
             (op.relation, kernel),
             (MEASUREMENTS, row),
@@ -144,4 +148,4 @@ def _throttling(row: Row) -> str | None:
     return f"The GPU ran at {clock} of {highest} MHz ({why}), so this may be slow."
 
 
-FORMAT = Format("sweep", "a sweep's results", read, "kernels", version=1)
+FORMAT = Format("sweep", "a sweep's results", read, "kernels", version=2)

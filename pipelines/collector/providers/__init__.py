@@ -1,5 +1,1 @@
-"""A provider is a module here, named after its framework, with two functions:
-
-version() -> str
-case(op, shape, device, free_bytes) -> Case
-"""
+"""The providers that are built in. Each is written like a user's file, and has a `VERSION`."""

@@ -2,7 +2,7 @@
 
 from perflake.warehouse.catalog import costs
 from perflake.warehouse.catalog.kernel_columns import POWER_COLUMNS
-from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.catalog.op import Grid, Op
 
 _ATTENTION = (
     "attn_dtype",
@@ -14,13 +14,23 @@ _ATTENTION = (
     "head_dim",
 )
 MLA_SHAPE = ("mla_dtype", "kv_cache_dtype", "num_heads", "batch_size", "isl", "tp_size", "step")
-_HEADS: dict[str, tuple[int | str, ...]] = {
+_HEADS: Grid = {
     "attn_dtype": ("bf16",),
     "kv_cache_dtype": ("bf16",),
     "num_heads": (8, 32, 64),
     "num_key_value_heads": (1, 8),
     "head_dim": (128,),
 }
+_FEW_HEADS: Grid = {**_HEADS, "num_heads": (8,), "batch_size": (1,)}
+_LATENT_HEADS: Grid = {
+    "mla_dtype": ("bf16",),
+    "kv_cache_dtype": ("bf16",),
+    # num_heads are one GPU's, so tp_size changes nothing. These are the pairs of NVIDIA's tables.
+    ("num_heads", "tp_size"): ((8, 8), (16, 4), (32, 2), (64, 1), (128, 1)),
+}
+_FEW_LATENT_HEADS: Grid = {**_LATENT_HEADS, ("num_heads", "tp_size"): ((8, 8),)}
+_PROMPTS: Grid = {"batch_size": (1, 4, 8), "isl": (16, 64, 256, 1024, 4096, 16384)}
+_CACHES: Grid = {"isl": (1,), "batch_size": (1, 8, 64), "step": (127, 511, 2047, 8191, 32767)}
 
 FAMILY = (
     Op(
@@ -30,7 +40,8 @@ FAMILY = (
         axis="isl",
         optional=("step", "beam_width", "window_size", *POWER_COLUMNS),
         cost=costs.CAUSAL_ATTENTION,
-        grid=_HEADS | {"batch_size": (1, 4, 8), "isl": (16, 64, 256, 1024, 4096, 16384)},
+        grid={**_HEADS, **_PROMPTS},
+        smoke={**_FEW_HEADS, "isl": (16, 32, 64)},
     ),
     Op(
         "generation_attention",
@@ -39,8 +50,8 @@ FAMILY = (
         axis="step",
         optional=("beam_width", "window_size", *POWER_COLUMNS),
         cost=costs.CAUSAL_ATTENTION,
-        grid=_HEADS
-        | {"isl": (1,), "batch_size": (1, 8, 64), "step": (127, 511, 2047, 8191, 32767)},
+        grid={**_HEADS, **_CACHES},
+        smoke={**_FEW_HEADS, "isl": (1,), "step": (63, 127, 511)},
     ),
     Op(
         "encoder_attention",
@@ -57,6 +68,8 @@ FAMILY = (
         optional=("num_heads",),
         cost=costs.CONTEXT_MLA,
         op_names=("mla_context",),
+        grid={**_LATENT_HEADS, **_PROMPTS},
+        smoke={**_FEW_LATENT_HEADS, "batch_size": (1, 2), "isl": (16, 32, 64)},
     ),
     Op(
         "generation_mla",
@@ -66,6 +79,8 @@ FAMILY = (
         optional=("num_heads",),
         cost=costs.GENERATION_MLA,
         op_names=("mla_generation",),
+        grid={**_LATENT_HEADS, **_CACHES},
+        smoke={**_FEW_LATENT_HEADS, "batch_size": (1, 2), "isl": (1,), "step": (63, 127, 511)},
     ),
     Op(
         "mla_bmm",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from perflake.warehouse.catalog import costs
-from perflake.warehouse.catalog.op import Op
+from perflake.warehouse.catalog.op import Grid, Op
 from perflake.warehouse.catalog.ops.experts import ROUTING_SHAPE
 
 _DEEPEP = ("node_num", "hidden_size", "num_token", "num_topk", "num_experts")
@@ -36,18 +36,25 @@ def _of_a_library() -> costs.Cost:
     )
 
 
+_ONECCL = Op(
+    "oneccl",
+    "Collectives of oneCCL.",
+    ("nccl_dtype", *_MESSAGE),
+    axis="message_size",
+    cost=_of_a_library(),
+)
+_KINDS: Grid = {"op_name": _COLLECTIVES, "nccl_dtype": ("fp16",)}
+
 FAMILY = (
-    *(
-        Op(
-            name,
-            f"Collectives of {library}.",
-            ("nccl_dtype", *_MESSAGE),
-            axis="message_size",
-            cost=_of_a_library(),
-            op_names=op_names,
-        )
-        for name, library, op_names in (("nccl", "NCCL", _COLLECTIVES), ("oneccl", "oneCCL", ()))
+    replace(
+        _ONECCL,
+        name="nccl",
+        description="Collectives of NCCL.",
+        op_names=_COLLECTIVES,
+        grid={**_KINDS, "num_gpus": (2, 4, 8), "message_size": tuple(2**n for n in range(8, 29))},
+        smoke={**_KINDS, "num_gpus": (2,), "message_size": (1024, 65536)},
     ),
+    _ONECCL,
     Op(
         "custom_allreduce",
         "A framework's own all-reduce. kernel_source tells graph launches from eager ones.",

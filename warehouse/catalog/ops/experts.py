@@ -6,6 +6,8 @@ from perflake.warehouse.catalog.op import Op
 
 ROUTING_SHAPE = ("moe_dtype", "num_tokens", "hidden_size", "topk", "num_experts", "moe_ep_size")
 _MOE = (*ROUTING_SHAPE, "inter_size", "moe_tp_size", "distribution")
+_LAYER = ("hidden_size", "inter_size", "topk", "num_experts")
+_SPLIT = ("moe_tp_size", "moe_ep_size")
 
 FAMILY = (
     Op(
@@ -15,6 +17,20 @@ FAMILY = (
         axis="num_tokens",
         optional=POWER_COLUMNS,
         cost=costs.MOE,
+        grid={
+            "moe_dtype": ("bf16",),
+            # Those of Qwen3-30B-A3B, Qwen3-235B-A22B and DeepSeek V3.
+            _LAYER: ((2048, 768, 8, 128), (4096, 1536, 8, 128), (7168, 2048, 8, 256)),
+            _SPLIT: ((1, 1), (4, 1), (1, 8)),
+            "distribution": ("balanced", "power_law_1.01"),
+            "num_tokens": (1, 4, 16, 64, 256, 1024, 4096, 8192),
+        },
+        smoke={
+            "moe_dtype": ("bf16",),
+            _LAYER: ((256, 128, 2, 8),),
+            (*_SPLIT, "distribution"): ((1, 1, "balanced"), (1, 2, "power_law_1.01")),
+            "num_tokens": (1, 8, 64),
+        },
     ),
     *(
         Op(

@@ -37,7 +37,7 @@ MEASUREMENTS = Relation(
         text("stopped_by", "Why sampling stopped: quiet, settled, time_limit or sample_limit."),
         integer("calls_per_sample", "Kernel calls in one sample."),
         integer("weight_copies", "Copies of the weights that the calls took turns on."),
-        real("output_error", "The output's relative error against a float64 reference."),
+        real("output_error", "The output's relative error against the reference."),
         TIMING_METHOD,
         integer("cpu_threads", "torch's thread count."),
         text("driver", "The GPU driver's version."),
@@ -46,7 +46,19 @@ MEASUREMENTS = Relation(
         real("memory_clock_mhz", "Median memory clock while sampling.", "MHz"),
         real("power_w", "Median power draw. NVML averages over a second, so it lags.", "W"),
         text("throttle_reasons", "What the driver said held the clock down, comma-separated."),
+        text("provider_sha256", "Hash of the provider file; joins sweeps.providers on sha256."),
         text("environment", "Library versions, the seed and the device's id, as JSON."),
+        *_PLACE,
+    ),
+    _FROM_FILES,
+)
+
+PROVIDERS = Relation(
+    "sweeps.providers",
+    "The provider files that sweeps have run. Their bytes are kept like those of any other file.",
+    (
+        text("framework", "The file's stem, which its results carry as their framework."),
+        text("sha256", "Hash of the bytes. Its start is the default version of its results."),
         *_PLACE,
     ),
     _FROM_FILES,
@@ -57,7 +69,7 @@ UNMEASURED = Relation(
     "Attempts that gave no timing. A failed shape is tried again when its sweep is rerun.",
     (
         *_ATTEMPT,
-        text("status", "Unsupported or too big, or else broken.", choices=("skipped", "failed")),
+        text("status", "Declined or too big, or else broken.", choices=("skipped", "failed")),
         text("reason", "Why."),
         *_PLACE,
     ),

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from perflake.warehouse.catalog.relation import (
     DAGSTER_RUN,
+    DATASET_ID,
+    FILE_ID,
     LOGGED_AT,
     OP,
     SOURCE,
@@ -28,7 +30,7 @@ from perflake.warehouse.catalog.relations.estimates import (
 )
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.serving_views import PARETO, POINTS, RESULTS, STANDINGS
-from perflake.warehouse.catalog.relations.sweeps import SWEEP_ID
+from perflake.warehouse.catalog.relations.sweeps import MEASUREMENTS, PROVIDERS, SWEEP_ID
 
 _RELEASE = integer("release", "The release's number.")
 _ENTRY = (LOGGED_AT, DAGSTER_RUN)
@@ -184,29 +186,54 @@ SWEEP_LOG = Relation(
         text("plan", "How its shapes were chosen."),
         text(
             "status",
-            "complete only when no shape is failed or pending.",
+            "complete only when every shape has a timing.",
             choices=("running", "partial", "complete"),
         ),
         integer("planned", "Shapes in the plan."),
         integer("measured", "Shapes with a timing."),
-        integer("skipped", "Shapes that are unsupported or too big."),
+        integer("skipped", "Shapes that were declined, or are too big."),
         integer("failed", "Shapes that hung, crashed or gave a wrong output."),
         integer("pending", "Shapes that have not been tried."),
         real("seconds", "How long this attempt had run.", "s"),
         real("budget_s", "The attempt's time budget.", "s"),
         boolean("automatic", "Whether the sensor started it."),
         text("note", "Why it stopped early."),
+        text("provider", "Whose kernels it ran: a name, or a file's name and hash."),
+        text("missing", "How many shapes have no timing, with the reasons and an example of each."),
     ),
+)
+
+_SWEPT_TARGET = text("target", "hardware/framework/version, as `compare` takes it.")
+
+SWEEP_DATASETS = Relation(
+    "sweeps.datasets",
+    "Which sweep gave which dataset its rows. Sweeps of one op and target append to one dataset.",
+    (
+        SWEEP_ID,
+        replace(DAGSTER_RUN, description="The run of its last attempt; journal.sweeps has all."),
+        replace(DATASET_ID, description="The dataset; joins kernels.datasets."),
+        OP,
+        _SWEPT_TARGET,
+        integer("row_count", "The rows that this sweep gave it."),
+        text("provider_file_id", "The provider file in lineage.files; NULL for torch."),
+        replace(FILE_ID, description="The sweep's results in lineage.files."),
+    ),
+    (tables.PIECES.name, MEASUREMENTS.name, PROVIDERS.name, SWEEP_LOG.name),
 )
 
 SWEEP_STATUS = Relation(
     "sweeps.status",
     "The last word on each sweep.",
-    SWEEP_LOG.copied(*SWEEP_LOG.schema.names()),
-    (SWEEP_LOG.name,),
+    (
+        *SWEEP_LOG.copied(*SWEEP_LOG.schema.names()),
+        replace(DATASET_ID, description="Where its rows are. sweeps.datasets lists any others."),
+        _SWEPT_TARGET,
+    ),
+    (SWEEP_LOG.name, SWEEP_DATASETS.name),
 )
 
 JOURNAL = (FETCHES, REFUSALS, EXPECTATION_LOG, CHECK_LOG, SWEEP_LOG, BACKTEST_LOG, PREDICTION_LOG)
 ESTIMATES = (BACKTESTS, PREDICTIONS, PREDICTION_ERRORS)
 SERVING = (RESULTS, STANDINGS, POINTS, PARETO)
-VIEWS = (*SERVING, SUMMARY, CAUSES, EXPECTATIONS, FAILING_CHECKS, SWEEP_STATUS, *ESTIMATES)
+SWEEPS = (SWEEP_DATASETS, SWEEP_STATUS)
+VIEWS = (*SERVING, SUMMARY, CAUSES, EXPECTATIONS, FAILING_CHECKS, *SWEEPS, *ESTIMATES)

@@ -19,7 +19,8 @@ _CHANCE = 0.5  # Without some chance, the order would walk along the grid's edge
 def in_order(recipe: Recipe, shapes: pl.DataFrame, count: int) -> pl.DataFrame:
     """`count` of the shapes, each far from those before it. Any first part is well spread."""
     assert recipe.op.cost
-    flops = shapes.select(recipe.op.cost.flops).to_series().to_numpy()
+    work = recipe.op.cost.flops
+    flops = 0 if work is None else shapes.select(work).to_series().to_numpy()
     steps = (
         shapes.select(pl.col(name).rank("dense") for name in recipe.sizes)
         .to_numpy()

@@ -84,10 +84,9 @@ class Pricer:
     def held(self) -> dict[str, list[Target]]:
         """The targets that have a table of each op, newest first."""
         pieces = targets.used_pieces(self.snapshot).filter(pl.col("op").is_in(KINDS))
-        rows = pieces.select("op", *TARGET).unique().sort(pl.all()).rows()
         found = defaultdict(list)
-        for op, *names in sorted(rows, key=lambda row: targets.version_order(row[-1]))[::-1]:
-            found[op].append(Target(*names))
+        for op, target in targets.oldest_first(self.snapshot, pieces)[::-1]:
+            found[op].append(target)
         return dict(found)
 
     @cached_property
@@ -183,6 +182,22 @@ class Pricer:
             prices.basis[rows] = basis[is_nearer] if is_own else "borrowed"
             prices.source[rows] = self._place(source)
         return prices
+
+    def octaves_apart(
+        self,
+        target: Target,
+        call: Call,
+        sizes: Mapping[str, Array],
+        counts: Callable[[Target], bool],
+    ) -> Array:
+        """How far each shape is from the timings of the tables that count, in its farthest size."""
+        assert call.op
+        least = np.full(len(next(iter(sizes.values()))), np.inf)
+        for _, source in self._ranked(target, call.op, call.dtypes):
+            if counts(source.target) and (table := self._table(source, call)):
+                found, of_model = table.look_up(sizes)
+                least = np.minimum(least, np.where(of_model, np.inf, found.apart.max(axis=1)))
+        return least
 
     def _ranked(self, *asked: Any) -> list[tuple[float, Source]]:
         if asked not in self._rankings:
