@@ -5,6 +5,7 @@ python benchmarks/collector.py
 Both use torch's default thread count. The exit status is 1 if they differ by more than the noise.
 """
 
+import importlib
 import statistics
 import sys
 from collections.abc import Callable, Sequence
@@ -12,8 +13,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch.utils.benchmark import Timer
 
+from perflake.pipelines.collector.case import Case
 from perflake.pipelines.collector.job import Method, Shape
-from perflake.pipelines.collector.providers import torch as provider
+from perflake.pipelines.collector.provider import Provider
 from perflake.pipelines.collector.worker import Bench
 
 ROUNDS = 7
@@ -39,10 +41,9 @@ def theirs_ms(calls: Sequence[Callable[[], object]]) -> float:
 def main() -> int:
     ratios = []
     for op, shape in SHAPES:
-        bench, calls = (
-            Bench(Method(op, "cpu")),
-            provider.case(op, shape, torch.device("cpu"), 2**30).calls,
-        )
+        module = importlib.import_module(f"perflake.pipelines.collector.ops.{op}")
+        bench = Bench(method := Method(op, "cpu"))
+        calls = Case(module.problem(shape, bench.device, 2**30), Provider(method)).calls
         rounds = [bench.measure(shape)["latency_ms"] / theirs_ms(calls) for _ in range(ROUNDS)]
         ratios.append(statistics.median(rounds))
         print(f"{op:21} {ratios[-1]:.2f}  (rounds from {min(rounds):.2f} to {max(rounds):.2f})")

@@ -1,6 +1,5 @@
 """The `sweep` command."""
 
-from datetime import timedelta
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -218,10 +217,9 @@ def _dry_run(
     for note in planned.notes:
         tell(note)
     count, seconds = (sum(row[name] for row in rows) for name in ("to_measure", "expected_s"))
-    tell(
-        f"{counted(count, 'shape')} would take roughly {timedelta(seconds=seconds)} on one "
-        f"{spec.device} device. Nothing was measured."
-    )
+    time = f"{seconds} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    words = f"{counted(count, 'shape')} would take roughly {time} on one {spec.device} device."
+    tell(f"{words} Nothing was measured." if count else "There is no shape to measure.")
 
 
 def _run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> None:

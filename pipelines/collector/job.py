@@ -14,6 +14,8 @@ Shape = dict[str, Any]
 Record = dict[str, Any]
 
 FORMAT = 1
+SPOILT = "is_spoilt"
+"""A key of an outcome, after which its workers must not be used again."""
 
 
 class CannotRun(Exception):

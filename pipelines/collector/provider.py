@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from .job import Method, Skip
+from .problem import TOLERANCES
 
 # torch says so with a RuntimeError. From a user's file, the same words may be those of a bug.
 _UNSUPPORTED = re.compile(
@@ -43,7 +44,7 @@ class Provider:
 
     def implements(self, *functions: str) -> bool:
         """In some dtype."""
-        pattern = re.compile(rf"({'|'.join(functions)})(_\w+)?")
+        pattern = re.compile(f"({'|'.join(functions)})(_({'|'.join(TOLERANCES)}))*")
         found = vars(self._module).items()
         return any(pattern.fullmatch(name) and callable(value) for name, value in found)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import devices
-from .job import CannotRun, Job
+from .job import SPOILT, CannotRun, Job
 from .team import POLL_S, Stopped, Team
 
 Device = dict[str, Any]
@@ -44,7 +44,7 @@ class _Supervisor:
                 with Team(self.job.method, self.stopped) as team:
                     environment = team.start([device["index"] for device in together], locks)
                     self._began = min(self._began, time.monotonic())
-                    self._until_a_failure(team, environment, waiting)
+                    self._while_it_lasts(team, environment, waiting)
 
     @contextmanager
     def _lock(self, device: Device, waiting: deque[str]) -> Iterator[int]:
@@ -60,18 +60,16 @@ class _Supervisor:
         finally:
             os.close(lock)
 
-    def _until_a_failure(
-        self, team: Team, environment: dict[str, Any], waiting: deque[str]
-    ) -> None:
-        """A failed kernel may leave the device's context broken, so its worker is not reused."""
+    def _while_it_lasts(self, team: Team, environment: dict[str, Any], waiting: deque[str]) -> None:
         while not self.stopped():
             try:
                 index = waiting.popleft()
             except IndexError:
                 return
             outcome = team.ask(self.job.shapes[index], self.job.method.timeout_s)
+            is_spoilt = outcome.pop(SPOILT, False)
             self.job.save(index, outcome | {"environment": environment})
-            if outcome["status"] == "failed":
+            if is_spoilt:
                 return
 
 

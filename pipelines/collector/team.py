@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from typing import IO
 
-from .job import CannotRun, Method, Record
+from .job import SPOILT, CannotRun, Method, Record
 from .processes import command
 
 POLL_S = 0.2
@@ -82,12 +82,12 @@ class Team(ExitStack):
                 for key, _ in (ready := selector.select(POLL_S)):
                     selector.unregister(key.fileobj)
                     answers[key.data] = self._answer_of(self._workers[key.data])
-                    if answers[key.data]["status"] == "failed":  # The others may wait for ever.
-                        return answers[key.data]
+                    if answers[key.data]["status"] == "failed" and len(self._workers) > 1:
+                        return answers[key.data] | {SPOILT: True}  # The others may wait for ever.
                 if not ready and self._stopped():
                     raise Stopped
                 if not ready and time.monotonic() > deadline:
-                    return {"status": "failed", "reason": f"It hung: no result in {timeout_s:g} s."}
+                    return _lost(f"It hung: no result in {timeout_s:g} s.")
         return next((one for one in answers.values() if one["status"] == "skipped"), answers[0])
 
     def _answer_of(self, worker: _Worker) -> Record:
@@ -102,4 +102,8 @@ class Team(ExitStack):
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         worker.errors.seek(0)
         said = " ".join(worker.errors.read()[-300:].decode(errors="replace").split())
-        return {"status": "failed", "reason": f"The worker died ({how}). {said}".strip()}
+        return _lost(f"The worker died ({how}). {said}".strip())
+
+
+def _lost(reason: str) -> Record:
+    return {"status": "failed", "reason": reason, SPOILT: True}

@@ -14,7 +14,7 @@ import torch
 from . import memory, nvml, ranks, stopping
 from .case import Case, Wrong
 from .devices import cpu_name
-from .job import CannotRun, Method, Record, Shape
+from .job import SPOILT, CannotRun, Method, Record, Shape
 from .provider import Provider, in_words
 from .timers import CudaGraph, WallClock
 
@@ -73,6 +73,8 @@ class Bench:
         except Exception as error:
             status = "skipped" if self._provider.declines(error) else "failed"
             outcome = {"status": status, "reason": in_words(error, self._method.provider_file)}
+            # A kernel that raised may have left the GPU's context, or a graph's capture, broken.
+            outcome |= {SPOILT: True} if status == "failed" and self._monitor else {}
         return outcome | {"seconds": round(time.monotonic() - start, 3)}
 
     def _measured(self, shape: Shape) -> Record:

@@ -3,7 +3,6 @@
 python -m pytest --confcutdir tests/gpu tests/gpu
 """
 
-import json
 import sys
 import threading
 from pathlib import Path
@@ -18,7 +17,7 @@ pytestmark = [
 
 sys.path.append(str(Path(__file__).parents[2] / "pipelines"))
 from collector import supervisor  # noqa: E402
-from collector.job import Job, Method  # noqa: E402
+from collector.job import Job, Method, Tail  # noqa: E402
 from collector.worker import Bench  # noqa: E402
 
 
@@ -33,6 +32,18 @@ def attention(isl, step=0, kv_heads=8, dtype="bf16", **more):
         | sizes
         | more
     )
+
+
+def records(folder, shapes, op="gemm", **method):
+    """Through the supervisor, and so in processes of their own."""
+    numbered = {str(index): shape for index, shape in enumerate(shapes)}
+    job = Job("test", Method(op, **method), numbered, str(folder))
+    supervisor.measure(job, list(numbered), threading.Event(), print)
+    return sorted(Tail(folder), key=lambda record: int(record["index"]))
+
+
+def of_file(path):
+    return {"provider": path.stem, "provider_file": str(path), "provider_version": "test"}
 
 
 def measured(op, shape, **method):
@@ -88,18 +99,82 @@ def test_a_cold_cache_slows_a_kernel_whose_weights_fit_in_it():
 
 
 def test_a_job_records_its_conditions_and_skips_what_is_too_big(tmp_path):
-    shapes = {"0": gemm("bf16", 2**20, 2**20, 128), "1": gemm("bf16", 4096, 4096, 4096)}
-    supervisor.measure(
-        Job("test", Method("gemm"), shapes, str(tmp_path)), list(shapes), threading.Event(), print
+    huge, usual = records(
+        tmp_path, [gemm("bf16", 2**20, 2**20, 128), gemm("bf16", 4096, 4096, 4096)]
     )
-    records = (
-        json.loads(line)
-        for path in tmp_path.glob("*.jsonl")
-        for line in path.read_text().splitlines()
-    )
-    huge, usual = sorted(records, key=lambda record: record["index"])
     assert (huge["status"], usual["status"]) == ("skipped", "measured")
     assert usual["environment"]["device"] == torch.cuda.get_device_name()
     assert usual["environment"]["driver"]
     assert 0 < usual["sm_clock_mhz"] <= usual["max_sm_clock_mhz"]
     assert usual["power_w"] > 0
+    assert isinstance(usual["throttle_reasons"], list)
+
+
+@pytest.mark.parametrize(
+    ("op", "batch", "heads", "isl", "step"),
+    [
+        ("context_mla", 2, 16, 1024, 0),
+        ("context_mla", 1, 128, 77, 0),
+        ("generation_mla", 1, 16, 1, 32767),
+        ("generation_mla", 64, 128, 1, 2047),
+    ],
+)
+def test_latent_attention_is_right_and_timed(op, batch, heads, isl, step):
+    sizes = {"batch_size": batch, "num_heads": heads, "isl": isl, "step": step, "tp_size": 1}
+    outcome = measured(op, {"mla_dtype": "bf16", "kv_cache_dtype": "bf16"} | sizes)
+    assert outcome["kernel_source"] != "sdpa_math"
+    assert 0.001 < outcome["latency_ms"] < 10
+
+
+@pytest.mark.parametrize("distribution", ["balanced", "power_law_1.01"])
+@pytest.mark.parametrize(("tokens", "tp", "ep"), [(1, 1, 1), (33, 4, 1), (4096, 1, 8)])
+def test_experts_are_right_and_timed(distribution, tokens, tp, ep):
+    layer = {"hidden_size": 2048, "inter_size": 768, "topk": 8, "num_experts": 128}
+    split = {"moe_tp_size": tp, "moe_ep_size": ep, "distribution": distribution}
+    shape = {"moe_dtype": "bf16", "num_tokens": tokens} | layer | split
+    if torch.cuda.get_device_capability()[0] not in (9, 10):
+        assert Bench(Method("moe")).measure(shape)["status"] == "skipped"
+        return
+    assert 0.005 < measured("moe", shape)["latency_ms"] < 10
+
+
+def test_collectives_are_right_or_skipped_for_lack_of_gpus(tmp_path):
+    shapes = [
+        {"op_name": name, "nccl_dtype": dtype, "num_gpus": 2, "message_size": size}
+        for name in ("all_reduce", "all_gather", "reduce_scatter", "alltoall")
+        for dtype, size in (("fp16", 256), ("bf16", 2**24), ("int8", 2**16))
+    ]
+    found = [(one["status"], one.get("kernel_source")) for one in records(tmp_path, shapes, "nccl")]
+    expected = ("measured", "NCCL") if torch.cuda.device_count() > 1 else ("skipped", None)
+    assert found == [expected] * len(shapes)
+
+
+def test_the_triton_example_is_right_and_near_torch(tmp_path):
+    pytest.importorskip("triton")
+    shapes = [gemm("bf16", 4096, 4096, 4096), gemm("fp16", 3, 130, 128)]
+    example = Path(__file__).parents[2] / "examples/triton_gemm.py"
+    large, odd = records(tmp_path, shapes, **of_file(example))
+    assert (large["status"], odd["status"]) == ("measured", "measured"), (large, odd)
+    assert 0.5 < large["latency_ms"] / measured("gemm", shapes[0])["latency_ms"] < 5
+
+
+BROKEN = """
+import torch
+first = []
+def gemm(x, weight):
+    y = x @ weight.T
+    if len(x) == 1:  # a fault that breaks the context
+        y[0, torch.tensor([10**6], device="cuda")] = 0
+    if len(x) == 2:  # a wait for the GPU, which no graph can hold
+        y.sum().item()
+    if len(x) == 3:  # an output that the graph does not write
+        first.append(y)
+        return first[0]
+    return y
+"""
+
+
+def test_a_kernel_that_breaks_the_gpu_or_the_graph_costs_only_its_own_shape(tmp_path):
+    (file := tmp_path / "broken.py").write_text(BROKEN)
+    found = records(tmp_path, [gemm("bf16", m, 256, 256) for m in (1, 2, 3, 4)], **of_file(file))
+    assert [record["status"] for record in found] == ["failed"] * 3 + ["measured"]

@@ -4,7 +4,7 @@ import polars as pl
 
 from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse.analysis.remeasure import SUSPECT_CHECKS
-from perflake.warehouse.catalog.ops import OPS
+from perflake.warehouse.catalog.ops import SWEEPABLE
 from perflake.warehouse.catalog.relations.views import SWEEP_DIED
 from perflake.warehouse.snapshot import Snapshot
 
@@ -37,10 +37,16 @@ def status(snapshot: Snapshot) -> pl.DataFrame:
     )
 
 
+def datasets(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
+    query = "select dataset_id, target from sweeps.datasets where sweep_id = $sweep order by all"
+    return snapshot.frame(query, sweep=sweep_id)
+
+
 def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
     return snapshot.frame(
         f"""
-        select {_SHAPE_AS_TEXT} as shape, device, latency_ms, original_ms, spread,
+        select {_SHAPE_AS_TEXT} as shape, coalesce(status, 'measured') as status, device,
+            latency_ms, original_ms, spread,
             coalesce(reason, nullif(throttle_reasons, '')) as note, file_id, source_row
         from (from sweeps.measurements union all by name from sweeps.unmeasured)
         left join (
@@ -69,5 +75,5 @@ def to_remeasure(snapshot: Snapshot) -> pl.DataFrame:
         order by suspects + gaps desc, dataset_id
         """,
         checks=[*SUSPECT_CHECKS, "grid_hole"],
-        ops=[name for name, op in OPS.items() if op.grid],
+        ops=list(SWEEPABLE),
     )

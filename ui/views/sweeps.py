@@ -17,20 +17,42 @@ from perflake.warehouse.words import counted
 JOB = "locations/perflake.pipelines.definitions/jobs/sweep"
 
 
+def in_dagster(path: str) -> str:
+    return f"{os.environ.get('PERFLAKE_DAGSTER_URL', 'http://127.0.0.1:3000').rstrip('/')}/{path}"
+
+
 def launchpad(**config: str) -> str:
-    dagster = os.environ.get("PERFLAKE_DAGSTER_URL", "http://127.0.0.1:3000").rstrip("/")
     lines = (f"      {key}: {json.dumps(value)}" for key, value in config.items())
     yaml = "\n".join(["ops:", "  measure:", "    config:", *lines])
-    return f"{dagster}/{JOB}/playground/setup?{urlencode({'config': yaml})}"
+    return in_dagster(f"{JOB}/playground/setup?{urlencode({'config': yaml})}")
 
 
 def in_words(sweep: dict[str, Any]) -> str:
     others = "".join(f", {sweep[key]:,} {key}" for key in ("skipped", "failed") if sweep[key])
+    why = (f" {sweep[key].rstrip('.')}." for key in ("missing", "note") if sweep[key])
     return (
         f"The last sweep, of {names.words(sweep['op'])} on {sweep['runner']} "
         f"({sweep['device']}), is {sweep['status']}: "
         f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{others}."
-    ) + (f" {sweep['note'].rstrip('.')}." if sweep["note"] else "")
+    ) + "".join(why)
+
+
+def show_sweep(sweep: dict[str, Any]) -> None:
+    places = (
+        f"Its rows are {target}, in dataset {dataset_id}."
+        for dataset_id, target in sweeps.datasets(snapshot, sweep["sweep_id"]).rows()
+    )
+    if words := " ".join(places):
+        text.note(words)
+    if sweep["missing"] and sweep["sweep_id"] != status["sweep_id"][0]:  # The answer has that one.
+        text.note(sweep["missing"])
+    if (results := sweeps.results(snapshot, sweep["sweep_id"])).height:
+        columns = ("shape", "status", "device", "latency_ms", "original_ms", "spread", "note")
+        tables.show(results, "sweep_results", columns)
+    else:
+        text.note(
+            "This release has no results of it. What a sweep measures is published at its end."
+        )
 
 
 def show_remeasure(to_remeasure: pl.DataFrame) -> None:
@@ -99,21 +121,27 @@ if to_remeasure.height:
 
 st.header("Sweeps")
 if status.height:
-    columns = ("logged_at", "status", "op", "runner", "device", "plan", "planned", "measured")
-    tables.show(status, "sweeps", (*columns, "skipped", "failed", "pending", "seconds", "note"))
+    columns = ("logged_at", "status", "op", "provider", "runner", "device", "plan", "planned")
+    counts = ("measured", "skipped", "failed", "pending", "seconds")
+    tables.show(status, "sweeps", (*columns, *counts, "note"))
     st.header("Results")
-    with st.columns(3)[0]:
-        sweep_id = filters.choice("Sweep", "sweep", status["sweep_id"], remember=False)
-    if (results := sweeps.results(snapshot, sweep_id)).height:
-        tables.show(
-            results,
-            "sweep_results",
-            ("shape", "device", "latency_ms", "original_ms", "spread", "note"),
+    by_id = {row["sweep_id"]: row for row in status.to_dicts()}
+    places = st.columns([2, 1, 2], vertical_alignment="bottom")
+    with places[0]:
+        chosen = by_id[
+            filters.choice(
+                "Sweep",
+                "sweep",
+                by_id,
+                shown=lambda one: f"{one} · {names.words(by_id[one]['op'])}",
+                remember=False,
+            )
+        ]
+    if chosen["dagster_run_id"]:
+        places[1].link_button(
+            "Open its Dagster run", in_dagster(f"runs/{chosen['dagster_run_id']}")
         )
-    else:
-        text.note(
-            "This release has no results of it. What a sweep measures is published at its end."
-        )
+    show_sweep(chosen)
 else:
     text.note(
         "A smoke sweep measures six small shapes on this machine's CPU, and needs only torch."

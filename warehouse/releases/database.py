@@ -19,6 +19,7 @@ from perflake.warehouse.catalog.relations import views
 from perflake.warehouse.catalog.relations.prices import INSTANCES, PRICES
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.serving_views import RESULT_FIGURES, STANDINGS
+from perflake.warehouse.catalog.relations.sweeps import PROVIDERS
 from perflake.warehouse.catalog.relations.tables import TABLES
 from perflake.warehouse.releases import checked_reads, manifests
 from perflake.warehouse.releases.manifests import Release, Table
@@ -206,12 +207,14 @@ def _facts(
     runs = release.tables.get(RUNS.name)
     later = [STANDINGS, views.CAUSES] if runs and "setup_id" not in runs.columns else []
     later += [INSTANCES, PRICES] if runs and INSTANCES.name not in release.tables else []
+    later += [PROVIDERS, views.SWEEP_DATASETS] if PROVIDERS.name not in release.tables else []
     edges = (
         {"upstream": upstream, "downstream": name}
         for name, relation in relations.items()
         if name in release.tables or name.removeprefix("kernels.") not in OPS
         if name not in {one.name for one in later}
         for upstream in relation.derives_from
+        if upstream != views.SWEEP_DATASETS.name or views.SWEEP_DATASETS not in later
     )
     itself = {
         "release": release.number,

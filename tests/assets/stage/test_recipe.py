@@ -71,6 +71,7 @@ SAMPLES = {
     f"{UPSTREAM}/moe_perf.txt": "op_name,moe_dtype,num_tokens,hidden_size,inter_size,topk,num_experts,moe_tp_size,moe_ep_size,distribution,latency\n"
     "moe,float16,400,4096,1856,6,64,2,4,uniform,1\nmoe,fp8,400,4096,2048,8,64,2,4,uniform,1\n",
     f"{UPSTREAM}/collection_meta.yaml": "schema_version: 1\ntables:\n  gemm_perf: {status: partial, rows: 24}\n",
+    f"providers/{'0' * 64}/Fused GEMM.py": "def gemm(x, weight):\n    return x @ weight.T\n",
     "sweep.jsonl": swept(sm_clock_mhz=1400) + swept(record_id="r2", status="failed", reason="OOM"),
     "silicon_sample.csv": "id,silicon_data_source,backend,model_path,system,mode,isl,osl,batch_size,tp_size,silicon_ttft_ms,silicon_tpot_ms\n"
     "a,silicon_concurrency=4,vllm,org/m,h200_sxm,agg,1024,1024,4,8,100.5,9.25\n",

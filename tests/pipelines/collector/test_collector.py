@@ -12,7 +12,10 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from perflake.pipelines.collector import devices, stopping, supervisor
+from perflake.pipelines.collector.case import Case
 from perflake.pipelines.collector.job import Job, Method, Tail
+from perflake.pipelines.collector.ops import gemm as gemm_op
+from perflake.pipelines.collector.provider import Provider
 from perflake.pipelines.collector.providers import torch as provider
 from perflake.pipelines.collector.worker import Bench
 from support import wait_for
@@ -44,7 +47,7 @@ def outcome(shape, **method):
         attention(1, 99, window_size=16),
     ],
 )
-def test_each_op_is_measured_and_agrees_with_float64(shape):
+def test_each_op_is_measured_and_agrees_with_its_reference(shape):
     found = outcome(shape)
     assert found["status"] == "measured", found
     assert (
@@ -65,11 +68,12 @@ def test_a_cold_cache_is_a_method_of_its_own():
 @pytest.mark.parametrize(
     ("shape", "reason"),
     [
-        (gemm("nvfp4"), "no nvfp4 GEMM"),
+        (gemm("nvfp4"), "no function gemm_nvfp4"),
+        (gemm("q4_k_m"), "cannot check an output in q4_k_m"),
         (gemm("fp8", n=24), "multiples of 16"),
         (gemm("fp8_block"), "needs a GPU"),
         (gemm(m=2**20, n=2**20), "GiB"),
-        (attention(8, kv_cache_dtype="fp8"), "same KV dtype"),
+        (attention(8, kv_cache_dtype="fp8"), "no function context_attention_bf16_fp8"),
         (attention(64, window_size=16), "no sliding window"),
     ],
 )
@@ -115,7 +119,8 @@ class Calls(TorchDispatchMode):
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp8", "fp8_block"])
 def test_gemm_on_fake_cuda_tensors_has_the_layouts_that_cublas_needs(dtype):
     with FakeTensorMode():
-        case = provider.case("gemm", gemm(dtype, 33, 384, 640), torch.device("cuda", 0), 2**30)
+        problem = gemm_op.problem(gemm(dtype, 33, 384, 640), torch.device("cuda", 0), 2**30)
+        case = Case(problem, Provider(Method("gemm")))
         with Calls() as calls:
             output = case.calls[0]()
     assert (output.shape, output.device.type, len(case.calls)) == ((33, 384), "cuda", 6)
@@ -136,7 +141,7 @@ def test_gemm_on_fake_cuda_tensors_has_the_layouts_that_cublas_needs(dtype):
 
 
 def test_fewer_weight_copies_are_used_when_memory_is_short():
-    assert len(provider.case("gemm", gemm(), torch.device("cpu"), 700_000).calls) == 2
+    assert gemm_op.problem(gemm(), torch.device("cpu"), 700_000).copies == 2
 
 
 class Measuring:

@@ -38,6 +38,7 @@ ReturnToService=2
 GresTypes=gpu
 NodeName={node} NodeAddr=127.0.0.1 CPUs=2 Gres=gpu:2
 PartitionName=test Nodes={node} Default=YES State=UP
+PartitionName=hidden Nodes={node} Hidden=YES State=UP
 """
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from perflake.pipelines.sweeps import plans
+from perflake.pipelines.sweeps.providers import Provider
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.warehouse import settings
 from perflake.warehouse.errors import PerflakeError
@@ -9,7 +10,9 @@ from support import bundled, gemm_csv, ingest, one, write
 
 
 def plan(lake, **spec):
-    return plans.make(Snapshot.newest(lake), settings.load(lake), Spec(**spec))
+    found = plans.make(Snapshot.newest(lake), settings.load(lake), Spec(**spec), Provider("torch"))
+    [only] = found.by_op.values()
+    return only
 
 
 def test_a_shapes_file_is_read_like_any_table_and_repeats_are_measured_once(lake, tmp_path):
@@ -68,7 +71,16 @@ def test_gaps_are_the_holes(lake, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("op", "count"), [("gemm", 384), ("context_attention", 108), ("generation_attention", 90)]
+    ("op", "count"),
+    [
+        ("gemm", 384),
+        ("context_attention", 108),
+        ("generation_attention", 90),
+        ("context_mla", 90),
+        ("generation_mla", 75),
+        ("moe", 144),
+        ("nccl", 252),
+    ],
 )
 def test_a_dry_run_counts_the_default_grid_and_writes_nothing(cli, tmp_path, op, count):
     [on_gpu], [on_cpu] = (
@@ -78,3 +90,39 @@ def test_a_dry_run_counts_the_default_grid_and_writes_nothing(cli, tmp_path, op,
     assert on_gpu["planned"] == count > on_cpu["planned"] > 0
     assert 0 < on_gpu["expected_s"] < 600
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"plan": "file"}, "needs a file: --shapes, or shapes_file"),
+        ({"plan": "grid", "op": "all"}, "Only the model plan"),
+        ({"plan": "sparse", "op": "context_mla"}, "no sparse plan"),
+    ],
+)
+def test_a_plan_that_cannot_be_made_says_what_it_needs(lake, spec, words):
+    with pytest.raises(PerflakeError, match=words):
+        plan(lake, **spec)
+
+
+def test_the_collective_is_part_of_a_shape(lake, tmp_path):
+    header = "nccl_dtype,num_gpus,message_size"
+    file = write(
+        tmp_path / "s.csv", f"op_name,{header}\nall_reduce,half,2,64\nalltoall,half,2,64\n"
+    )
+    shape = {"nccl_dtype": "fp16", "num_gpus": 2, "message_size": 64}
+    assert plan(lake, op="nccl", plan="file", shapes_file=str(file)).shapes == [
+        shape | {"op_name": name} for name in ("all_reduce", "alltoall")
+    ]
+    write(file, f"{header}\nhalf,2,64\n")
+    with pytest.raises(PerflakeError, match="each shape needs an op_name: all_reduce, "):
+        plan(lake, op="nccl", plan="file", shapes_file=str(file))
+
+
+@pytest.mark.parametrize("op", ["gemm", "moe", "nccl"])
+def test_a_listed_plan_is_a_shapes_file(lake, cli, tmp_path, op):
+    listed = cli("sweep", op, "--plan", "sparse", "--list", "--format", "csv").out
+    expected = plan(lake, op=op, plan="sparse", device="cuda").shapes
+    file = write(tmp_path / "s.csv", listed)
+    assert plan(lake, op=op, plan="file", shapes_file=str(file)).shapes == expected
+    assert len(expected) >= 144

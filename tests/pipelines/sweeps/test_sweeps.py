@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -67,7 +68,7 @@ def test_results_come_back_as_an_ordinary_source_and_sweeps_append(lake, runner,
     workdir = runner()
     result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(3))
     assert result.status == 0, result.err
-    assert rows(lake, STATUS) == [("complete", 4, 3, 1, 0, 0)]
+    assert rows(lake, STATUS) == [("partial", 4, 3, 1, 0, 0)]
     [(hardware, *labels)] = rows(
         lake,
         "select hardware, framework, framework_version, source, timing_method from kernels.datasets",
@@ -83,7 +84,7 @@ def test_results_come_back_as_an_ordinary_source_and_sweeps_append(lake, runner,
         )
         == 3
     )
-    assert "no nvfp4" in one(lake, "select reason from sweeps.unmeasured")
+    assert "no function gemm_nvfp4" in one(lake, "select reason from sweeps.unmeasured")
     [line] = cli(
         "trace", *rows(lake, "select file_id, source_row from kernels.gemm")[0], "--format", "json"
     ).json()
@@ -139,7 +140,7 @@ def test_after_a_lost_connection_the_job_stops_and_a_rerun_measures_the_rest(
     assert 0 < rows(lake, SWEPT)[0][0] < 60
 
     assert cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(60)).status == 0
-    assert rows(lake, STATUS) == [("complete", 61, 60, 1, 0, 0)]
+    assert rows(lake, STATUS) == [("partial", 61, 60, 1, 0, 0)]
     assert rows(lake, SWEPT) == [(60, 60)]
 
 
@@ -155,6 +156,35 @@ def test_the_doctor_says_what_to_mend(lake, runner, sshd, cli):
     assert last_check() == (1, "gpu-box has no /no/python. Set the runner's python.")
     sshd.known_hosts.write_text("")
     assert "host key of gpu-box is unknown" in last_check()[1]
+
+
+def test_a_user_s_ssh_options_win_over_ours(runner, sshd, cli):
+    sshd.known_hosts.write_text("")
+    runner(over_ssh(sshd).replace('"-F"', '"-oStrictHostKeyChecking=accept-new", "-F"'))
+    assert cli("sweep", "--doctor", "--runner", "box").status == 0
+    assert "ssh-ed25519" in sshd.known_hosts.read_text()
+
+
+def test_a_provider_file_travels_through_ssh_to_a_hidden_slurm_partition(
+    lake, runner, shapes, sshd, slurm, cli, tmp_path, monkeypatch
+):
+    """Slurm hides nothing from root, so squeue is run as nobody."""
+    squeue = write(
+        tmp_path / "bin/squeue",
+        f'#!/bin/sh\nexec setpriv --reuid=65534 --regid=65534 --clear-groups {shutil.which("squeue")} "$@"\n',
+    )
+    squeue.chmod(0o755)
+    monkeypatch.setenv("SLURM_CONF", str(slurm))
+    workdir = runner(over_ssh(sshd, "slurm") + 'tasks = 1\npartition = "hidden"')
+    python = workdir.with_name("python")
+    exports = f"export PATH={squeue.parent}:$PATH SQUEUE_PARTITION=test\n"
+    python.write_text(python.read_text().replace("\n", f"\n{exports}", 1))
+    file = write(tmp_path / "my kernel.py", "def gemm(x, weight):\n    return x @ weight.T\n")
+    result = cli("sweep", "gemm", "--runner", "box", "--shapes", shapes(3), "--provider", file)
+    assert result.status == 0, result.err
+    assert rows(lake, "select framework, count(*) from kernels.gemm group by all") == [
+        ("my_kernel", 3)
+    ]
 
 
 def test_slurm_through_a_login_node_is_cancelled_and_resumed(
@@ -200,11 +230,11 @@ def test_the_launchpads_defaults_run(lake, tmp_path):
     configure(lake, f'[runners.local]\nworkdir = "{tmp_path}/work"')
     built = project.build(lake, settings.load(lake))
     assert built.resolve_job_def("sweep").execute_in_process().success
-    assert rows(lake, STATUS) == [("complete", 6, 5, 1, 0, 0)]
+    assert rows(lake, STATUS) == [("complete", 6, 6, 0, 0, 0)]
     tick = built.resolve_schedule_def("sweep_local").evaluate_tick(
         dg.build_schedule_context(repository_def=built.get_repository_def())
     )
-    assert len(tick.run_requests) == 3
+    assert len(tick.run_requests) == 7
 
 
 def test_the_sensor_remeasures_a_finding_once_within_its_budget(lake, runner, tmp_path):

@@ -1,4 +1,5 @@
 import pytest
+from kernel_samples import swept
 from pages import answer, table_with, visit
 
 from perflake.pipelines.sweeps.sweep import lock_of
@@ -6,6 +7,7 @@ from perflake.validations import failing_checks
 from perflake.validations.failing_checks import FILES_READABLE, FailedCheck
 from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.storage import journal
+from support import ingest, one, write
 
 KEY = "0a1b2c3d"
 
@@ -57,3 +59,16 @@ def test_results_that_were_refused_are_told_of(lake):
     failed = FailedCheck("sweeps", FILES_READABLE, "Refused its results.")
     failing_checks.record(lake, [failed], lambda _: True, None)
     assert "Some results could not be published" in shown(lake)[1]
+
+
+def test_a_sweep_that_skipped_shapes_says_why_and_leads_to_its_run_and_dataset(lake, tmp_path):
+    sweep_id, why = f"20250101-000000-000-{KEY}", "No timing for 5 of 6 shapes. 5 skipped: *odd* k."
+    ingest(lake, write(tmp_path / "results.jsonl", swept(sweep_id=sweep_id)))
+    log(lake, "complete", measured=1, skipped=5, missing=why, dagster_run_id="run-1")
+    status, words = shown(lake)
+    assert status == "partial" and f"1 of 6 shapes measured, 5 skipped. {why}" in words
+    app, dataset = visit(lake, "sweeps"), one(lake, "select dataset_id from kernels.datasets")
+    assert f"Its rows are h200_sxm/torch/2.9.0, in dataset {dataset}." in [
+        t.value for t in app.text
+    ]
+    assert any(link.proto.url.endswith("/runs/run-1") for link in app.get("link_button"))

@@ -9,7 +9,7 @@ def test_a_measured_shape_is_a_kernel_row_and_its_float16_is_fp16(check):
     ]
 
 
-@pytest.mark.parametrize("bad", [swept()[:60] + "\n", swept(op="moe"), swept(latency_ms="fast")])
+@pytest.mark.parametrize("bad", [swept()[:60] + "\n", swept(op="gdn"), swept(latency_ms="fast")])
 def test_a_bad_line_is_quarantined_and_the_others_load(check, bad):
     found = check(swept() + bad)
     assert found.rows.height == 1

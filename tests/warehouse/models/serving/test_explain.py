@@ -8,9 +8,6 @@ from tool_samples import point
 
 from perflake.assets.estimate.predictions import predict
 from perflake.assets.step import Step
-from perflake.pipelines.sweeps import plans
-from perflake.pipelines.sweeps.spec import Spec
-from perflake.warehouse import settings
 from perflake.warehouse.models.serving.predictor import Predictor
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage.lake import Lake
@@ -171,16 +168,6 @@ def test_a_checkpoint_finds_its_own_configuration_and_format(
 def test_a_format_that_cannot_be_priced_is_not_taken_for_bf16(explain):
     assert "q4_k_m cannot be priced" in explain(model="Llama-3.1-8B-Q4_K_M").err
     assert explain("--precision", "bf16", model="Llama-3.1-8B-Q4_K_M").status == 0
-
-
-def test_the_model_plan_has_exactly_the_model_s_shapes(held):
-    plan = plans.make(
-        Snapshot.newest(held), settings.load(held), Spec(plan="model", model="Llama 3.1 8B")
-    )
-    layer = {(m, *weights) for m in (16, 1024) for weights in WEIGHTS.values()}
-    assert {(s["m"], s["n"], s["k"]) for s in plan.shapes} == layer | {
-        (m, 128256, 4096) for m in (1, 16)
-    }
 
 
 def test_predictions_stand_beside_runs_and_flag_one_that_is_too_good(held, tmp_path):
