@@ -21,6 +21,12 @@ _REPORT_EVERY_S = 10
 _MOST_FAILURES_TOLD = 10
 
 
+def say(context: dg.OpExecutionContext, message: str) -> None:
+    """To the run's log, and to the terminal of a command."""
+    context.log.info(message)
+    context.resources.caller.progress.warn(message)
+
+
 @dataclass(frozen=True)
 class Attempt:
     context: dg.OpExecutionContext
@@ -39,7 +45,7 @@ class Attempt:
         """The runner rests while a round is validated, since fitting would disturb a local one."""
         from perflake.warehouse.models.kernels import recipes, sparse
 
-        spec, sweep, say = self.spec, self.sweep, self.step.progress.warn
+        spec, sweep, context = self.spec, self.sweep, self.context
         recipe = recipes.RECIPES[spec.op]
         for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
             sweep.reach = reach
@@ -51,10 +57,10 @@ class Attempt:
                 for ends in ((0, before), (before, reach))
             )
             if (error := sparse.validation_error_pct(recipe, earlier, latest)) is not None:
-                say(f"The last round was foreseen with a median error of {error:.1f}%.")
+                say(context, f"The last round was foreseen with a median error of {error:.1f}%.")
                 if error <= spec.target_error_pct:
                     return None
-        say(f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
+        say(context, f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
         return None
 
     def _at_once(self) -> str | None:
@@ -74,9 +80,9 @@ class Attempt:
                     if time.monotonic() - reported > _REPORT_EVERY_S:
                         reported = time.monotonic()
                         self._log("running")
-            if sweep.counts()["pending"] and spec.budget_s is None:
+            note = "Run it again to measure what is left." if sweep.counts()["pending"] else None
+            if note and spec.budget_s is None:
                 problem = "The runner stopped early, as after a pre-emption or a time limit."
-            note = "Run it again to measure what is left." if sweep.to_measure() else None
         except PerflakeError as error:
             problem, note = str(error), None
         finally:
@@ -141,4 +147,4 @@ class Attempt:
         }
         journal.append(self.step.lake, SWEEP_LOG, [entry], self.context.run_id)
         words = f"Sweep {sweep.id} of {self.spec.op} is {status}: {sweep}."
-        self.step.progress.warn(f"{words} {note}" if note else words)
+        say(self.context, f"{words} {note}" if note else words)

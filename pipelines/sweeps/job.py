@@ -13,7 +13,7 @@ from perflake.assets.defs.run import RESOURCES, step_of
 from perflake.assets.step import Step
 from perflake.pipelines import launch, notify
 from perflake.pipelines.sweeps import plans, providers
-from perflake.pipelines.sweeps.attempt import Attempt
+from perflake.pipelines.sweeps.attempt import Attempt, say
 from perflake.pipelines.sweeps.spec import Spec
 from perflake.pipelines.sweeps.sweep import Sweep, key_of, lock_of, mark_dead_sweeps, tried_causes
 from perflake.warehouse import ids
@@ -64,9 +64,9 @@ def _attempts(
     tried = tried_causes(lake) if spec.automatic else ()
     planned = plans.make(snapshot, step.settings, spec, provider, tried)
     for note in planned.notes:
-        step.progress.warn(note)
+        say(context, note)
     if not any(plan.shapes for plan in planned.by_op.values()):
-        step.progress.warn(f"The {spec.plan} plan has no shape to measure.")
+        say(context, f"The {spec.plan} plan has no shape to measure.")
     if context.run.parent_run_id:  # A re-execution goes on from where the failed run stopped.
         spec = spec.model_copy(update={"fresh": False})
 
@@ -101,11 +101,11 @@ def _published(
         context.log_event(elsewhere(context.instance, runner, ids.digest(about), about))
     report = launch.ingest(step.lake, ["sweeps"])
     if report.release:
-        step.progress.warn(f"Published release {report.release.number}.")
+        say(context, f"Published release {report.release.number}.")
     datasets = Snapshot.newest(step.lake).frame(_DATASETS, sweeps=[one.id for one in tried])
     _tag(context, dataset_id=datasets["dataset_id"].to_list())
     for sweep_id, dataset_id, target in datasets.rows():
-        step.progress.warn(f"The rows of sweep {sweep_id} are {target}, in dataset {dataset_id}.")
+        say(context, f"The rows of sweep {sweep_id} are {target}, in dataset {dataset_id}.")
     return [failed.in_words(context.resources.caller.how_to_force) for failed in report.failures]
 
 

@@ -33,7 +33,7 @@ def in_words(sweep: dict[str, Any]) -> str:
     return (
         f"The last sweep, of {names.words(sweep['op'])} on {sweep['runner']} "
         f"({sweep['device']}), is {sweep['status']}: "
-        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{others}."
+        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{'' if sweep['missing'] else others}."
     ) + "".join(why)
 
 
@@ -111,7 +111,7 @@ answer.text(
     + (
         f"Worth measuring: {worth}, in {counted(to_remeasure.height, 'dataset')}."
         if to_remeasure.height
-        else "Nothing needs to be measured again."
+        else "Nothing in the kernel tables is suspect, and they have no gaps."
     )
 )
 

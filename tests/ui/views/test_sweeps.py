@@ -66,7 +66,7 @@ def test_a_sweep_that_skipped_shapes_says_why_and_leads_to_its_run_and_dataset(l
     ingest(lake, write(tmp_path / "results.jsonl", swept(sweep_id=sweep_id)))
     log(lake, "complete", measured=1, skipped=5, missing=why, dagster_run_id="run-1")
     status, words = shown(lake)
-    assert status == "partial" and f"1 of 6 shapes measured, 5 skipped. {why}" in words
+    assert status == "partial" and f"1 of 6 shapes measured. {why}" in words
     app, dataset = visit(lake, "sweeps"), one(lake, "select dataset_id from kernels.datasets")
     assert f"Its rows are h200_sxm/torch/2.9.0, in dataset {dataset}." in [
         t.value for t in app.text
