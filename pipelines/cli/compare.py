@@ -61,9 +61,7 @@ def compare(
     ] = False,
     fail_on_ambiguous: Annotated[
         bool,
-        typer.Option(
-            "--fail-on-ambiguous", help="Likewise, and also if a serving figure only may be slower."
-        ),
+        typer.Option("--fail-on-ambiguous", help="Likewise, and also if one only may be slower."),
     ] = False,
     at: AtOption = None,
     format: FormatOption = Format.TABLE,
@@ -91,7 +89,7 @@ def compare(
             raise typer.Exit(gate.REGRESSION)
         return
 
-    if where or ignore or fail_on_ambiguous or show == Part.UNPAIRED:
+    if where or ignore or show == Part.UNPAIRED:
         raise UsageError("Only `compare serving` takes that option.")
     if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
         raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
@@ -108,8 +106,18 @@ def compare(
     _print(comparison, show, worst, format)
     for warning in comparison.warnings():
         tell(f"Warning: {warning}")
-    if fail_on_regression and any(row["verdict"] == "slower" for row in comparison.verdicts):
-        raise typer.Exit(1)
+    is_slower = any(row["verdict"] == "slower" for row in comparison.verdicts)
+    doubtful = [
+        comparison.dtype_of(row) or op
+        for row in comparison.verdicts
+        if row["verdict"] == "unclear" and row["median_ratio"] > 1 + threshold
+    ]
+    if (fail_on_regression and is_slower) or (fail_on_ambiguous and (is_slower or doubtful)):
+        raise typer.Exit(gate.REGRESSION)
+    if fail_on_regression and doubtful:
+        tell(
+            f"Warning: {', '.join(doubtful)} may be slower. --fail-on-ambiguous fails on that too."
+        )
 
 
 def _print(comparison: "Comparison", show: Part | None, worst: int, format: Format) -> None:

@@ -231,7 +231,7 @@ def _run(lake: Lake, settings: "Settings", spec: "Spec", format: Format) -> None
 
     definitions = project.build(lake, settings, Caller(Bars(), how_to_force=launch.HOW_TO_FORCE))
     finished = launch.execute(
-        lake, definitions.resolve_job_def(job.sweep.name), job.config_of(spec)
+        lake, definitions.resolve_job_def(job.sweep.name), job.config_of(spec), keeps_output=False
     )
     # A person has been told the others in sentences.
     more = ("op", "target", "dataset_id", "dagster_run_id", "missing")

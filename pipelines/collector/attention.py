@@ -13,6 +13,7 @@ from .problem import CHECK_BYTES, TOLERANCES, Precision, Problem
 MLA_HEADS, MLA_QUERY, MLA_VALUE, MLA_LATENT, MLA_ROTARY = 128, 192, 128, 512, 64
 
 _MOST_SCORES = 2**25
+_AIM = 4  # With 64 features or more, this gives a key a score that no random one comes near.
 
 
 def tolerance(precision: Precision) -> float:
@@ -40,10 +41,21 @@ def causal(q: Tensor, k: Tensor, v: Tensor, scale: float) -> Tensor:
     return output
 
 
+def aimed_at_the_ends(q: Tensor, k: Tensor, *_: Tensor) -> list[Tensor]:
+    """Queries of one token that see only the first key, and only the last.
+
+    Among thousands of keys, a kernel could otherwise drop one, or a partial tile, unnoticed.
+    """
+    if q.shape[2] > 1:
+        return []
+    ends = (k[:, :, [end]].repeat_interleave(q.shape[1] // k.shape[1], 1) for end in (0, -1))
+    return [q + _AIM * key for key in ends]
+
+
 def needed_bytes(queries: int, outputs: int, cache: int, batch: int) -> float:
     """From the numbers of values in one sequence. The reference holds one's cache in float32."""
     scores = 8 * min(_MOST_SCORES, queries * cache)
-    return batch * (4 * queries + CHECK_BYTES * outputs + 2 * cache) + 4 * cache + scores
+    return batch * (6 * queries + CHECK_BYTES * outputs + 2 * cache) + 4 * cache + scores
 
 
 def of_heads(
@@ -67,6 +79,7 @@ def of_heads(
         lambda: normal(q),
         partial(causal, scale=dim**-0.5),
         lambda: (normal(batch, kv_heads, keys, dim), normal(v)),
+        probes=aimed_at_the_ends,
     )
 
 

@@ -13,6 +13,7 @@ from .provider import Provider
 _WORST_OVER_TYPICAL = 8
 # A row that should be about zero is judged by this share of the whole output's size.
 _LEAST_SCALE = 0.25
+_LATER = "The first output was right, but a later one"
 
 
 class Wrong(Exception):
@@ -20,39 +21,43 @@ class Wrong(Exception):
 
 
 class Case:
-    """It has two inputs, so that a kernel which only repeats its first answer is caught."""
+    """The timed input comes last, so that a kernel which repeats an earlier answer is caught."""
 
     def __init__(self, problem: Problem, provider: Provider) -> None:
-        name, self._problem = problem.function, problem
-        function = provider.function(name)
+        name, self._problem, turns = problem.function, problem, problem.turns
+        self._function = provider.function(name)
+        first, self._timed, weights = problem.draw(), problem.draw(), problem.weights()
+        self._input = first.clone()
+        trials = [(first, turn) for turn in turns]
+        trials += ((probe, turns[-1]) for probe in problem.probes(first, *weights))
         # The right outputs come first, since a provider may change what it is given.
-        self._input, self._second, weights = problem.draw(), problem.draw(), problem.weights()
-        self._right = [
-            problem.reference(one, *problem.turns[-1], *weights)
-            for one in (self._input, self._second)
-        ]
+        self._trials = [(x, turn, problem.reference(x, *turn, *weights)) for x, turn in trials]
+        self._right = problem.reference(self._timed, *turns[-1], *weights)
         copies = [provider.prepared(name, problem.weights()) for _ in range(problem.copies - 1)]
-        copies.append(provider.prepared(name, weights))
-        arguments = [(self._input, *turn, *its) for its in copies for turn in problem.turns]
+        self._weights = provider.prepared(name, weights)
+        arguments = [(self._input, *t, *its) for its in (*copies, self._weights) for t in turns]
         self.kernel_source = provider.kernel_source(name, arguments[-1])
-        self.calls: list[Callable[[], Tensor]] = [partial(function, *its) for its in arguments]
-        """They are timed in turn. The last is the one that is checked."""
+        self.is_in_place = problem.is_in_place
+        self.calls: list[Callable[[], Tensor]] = [partial(self._function, *a) for a in arguments]
+        """They are timed in turn. The output of the last is checked afterwards."""
 
     def check_before_timing(self) -> float:
-        error = self._checked(self.calls[-1](), "The output")
-        self._input.copy_(self._second)
-        return error
+        errors: list[float] = []
+        while self._trials:
+            x, turn, right = self._trials.pop(0)
+            output = self._function(self._input.copy_(x), *turn, *self._weights)
+            errors.append(self._checked(output, right, _LATER if errors else "The output"))
+        return max(errors)
 
-    def check_after_timing(self, output: Tensor | None) -> float:
-        """`output` is what a graph's replays wrote. Without one, the kernel is called once more."""
-        if self._problem.is_in_place:  # Each call has taken the last one's output for its input.
-            self._input.copy_(self._second)
-        if output is None or self._problem.is_in_place:
-            output = self.calls[-1]()
-        return self._checked(output, "The first output was right, but a later one")
+    def load_timed_input(self) -> None:
+        """After a graph's capture, so that any step which the graph lacks spoils the output."""
+        self._input.copy_(self._timed)
 
-    def _checked(self, output: object, subject: str) -> float:
-        right, allowed = self._right.pop(0), self._problem.tolerance
+    def check_after_timing(self, output: object) -> float:
+        return self._checked(output, self._right, _LATER)
+
+    def _checked(self, output: object, right: Tensor, subject: str) -> float:
+        allowed = self._problem.tolerance
         if not isinstance(output, Tensor):
             raise Wrong(f"{subject} is wrong: it is a {type(output).__name__}, and no tensor.")
         if (output.shape, output.device) != (right.shape, right.device):

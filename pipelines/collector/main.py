@@ -18,6 +18,7 @@ def main() -> None:
     else:
         from . import worker
         from .job import Method
+        from .ranks import Rank
 
-        method, place = map(json.loads, arguments)
-        worker.serve(Method(**method), **place)
+        method, index, rank = map(json.loads, arguments)
+        worker.serve(Method(**method), index, rank and Rank(*rank))

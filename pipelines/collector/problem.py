@@ -16,13 +16,13 @@ _FLOATS = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 _EIGHT_BITS = ("fp8", "fp8_static", "fp8_block", "mxfp8", "int8", "sq", "int8_wo")
 _FOUR_BITS = ("fp4", "nvfp4", "mxfp4", "int4_wo", "nvfp4_wo")
 _MIXED_BITS = ("fp8_fp4", "w4afp8", "w4a8_mxfp4_mxfp8", "w4a16_mxfp4", "w4a16_nvfp4")
-# Rounding alone gives up to 0.006 in bf16, 0.07 in 8 bits and 0.27 in 4. Noise gives 1 or more.
+# Rounding alone gives up to 0.006 in bf16, 0.07 in 8 bits and 0.37 in 4. Noise gives 1 or more.
 TOLERANCES = {
     "bf16": 0.015,
     "fp16": 0.005,
     "fp32": 0.005,  # It may be computed in TF32, which has the digits of fp16.
     **dict.fromkeys(_EIGHT_BITS, 0.15),
-    **dict.fromkeys((*_FOUR_BITS, *_MIXED_BITS), 0.35),
+    **dict.fromkeys((*_FOUR_BITS, *_MIXED_BITS), 0.4),
 }
 
 
@@ -64,5 +64,7 @@ class Problem:
     """Of the weights. Calls take turns on them."""
     turns: Sequence[tuple[Any, ...]] = ((),)
     """Other arguments that calls take turns on."""
+    probes: Callable[..., Sequence[Tensor]] = lambda *_: ()
+    """From an input and the weights to more inputs, for mistakes that a random one would hide."""
     is_in_place: bool = False
     """Whether the function may write its output over its input."""

@@ -57,23 +57,39 @@ class Provider:
     def prepared(self, name: str, weights: tuple[Any, ...]) -> tuple[Any, ...]:
         if (prepare := getattr(self._module, f"prepare_{name}", None)) is None:
             return weights
-        return (prepare(*weights),) if len(weights) == 1 else tuple(prepare(*weights) or ())
+        found = prepare(*weights) if len(weights) > 1 else (prepare(*weights),)
+        if not isinstance(found, tuple | list) or len(found) != len(weights):
+            raise TypeError(
+                f"prepare_{name} must return {len(weights)} values, one for each weight."
+            )
+        return tuple(found)
 
     def kernel_source(self, name: str, arguments: tuple[Any, ...]) -> str:
         named = getattr(self._module, "kernel_source", None)
         return str(named(name, *arguments)) if named else name
 
-    def declines(self, error: Exception) -> bool:
-        is_answer = isinstance(error, Skip | NotImplementedError | torch.OutOfMemoryError)
-        return is_answer or (not self._file and bool(_UNSUPPORTED.search(str(error))))
+    def declined(self, error: Exception) -> str | None:
+        """Why the shape is skipped, if the error is such an answer and not a failure."""
+        if isinstance(error, Skip):
+            return str(error)
+        if self._file:
+            # torch raises NotImplementedError too, for what may be a mistake in the file.
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            is_own = last.filename == self._file and re.search(r"\braise\b", last.line or "")
+            if is_own and isinstance(error, NotImplementedError):
+                return _shortened(error) or "The provider declines it."
+        elif isinstance(error, NotImplementedError) or _UNSUPPORTED.search(str(error)):
+            return _shortened(error) or "torch declines it."
+        return in_words(error, self._file) if isinstance(error, torch.OutOfMemoryError) else None
+
+
+def _shortened(error: BaseException) -> str:
+    return " ".join(str(error).split())[:_LONGEST_REASON]
 
 
 def in_words(error: BaseException, file: str | None) -> str:
     """With the last line of the provider's `file` that it passed through."""
-    words = " ".join(str(error).split())[:_LONGEST_REASON]
-    if isinstance(error, Skip | NotImplementedError):
-        return words or "The provider declines it."
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == file]
     place = f"{Path(file).name}, line {lines[-1]}: " if file and lines else ""
-    return f"{place}{type(error).__name__}: {words}"
+    return f"{place}{type(error).__name__}: {_shortened(error)}"

@@ -2,17 +2,24 @@
 
 import os
 import socket
+from typing import NamedTuple
 
 import torch
 import torch.distributed as dist
 
 
-def join(rank: int, count: int, meeting_file: str, device: torch.device) -> None:
-    loopback = socket.if_nameindex()[0][1]
-    for library in ("GLOO", "NCCL"):
-        os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
-    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, f"file://{meeting_file}", rank=rank, world_size=count)
+class Rank(NamedTuple):
+    number: int
+    of: int
+    meeting_file: str
+
+    def join(self, device: torch.device) -> None:
+        loopback = socket.if_nameindex()[0][1]
+        for library in ("GLOO", "NCCL"):
+            os.environ.setdefault(f"{library}_SOCKET_IFNAME", loopback)
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        address = f"file://{self.meeting_file}"
+        dist.init_process_group(backend, address, rank=self.number, world_size=self.of)
 
 
 def highest(value: float) -> float:

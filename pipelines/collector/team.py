@@ -40,14 +40,10 @@ class Team(ExitStack):
         """Start a worker on each of these devices, and return the first one's environment."""
         meeting_file = f"{self.enter_context(tempfile.TemporaryDirectory())}/ranks"
         for rank, index in enumerate(indices):
-            place = {"index": index, "rank": rank, "count": len(indices)}
+            place = [rank, len(indices), meeting_file] if len(indices) > 1 else None
             errors = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             process = subprocess.Popen(
-                command(
-                    "worker",
-                    json.dumps(asdict(self._method)),
-                    json.dumps(place | {"meeting_file": meeting_file}),
-                ),
+                command("worker", *map(json.dumps, (asdict(self._method), index, place))),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -87,7 +83,9 @@ class Team(ExitStack):
                 if not ready and self._stopped():
                     raise Stopped
                 if not ready and time.monotonic() > deadline:
-                    return _lost(f"It hung: no result in {timeout_s:g} s.")
+                    said = [one["reason"] for one in answers.values() if "reason" in one]
+                    alone = f" One rank alone skipped it: {said[0]}" if said else ""
+                    return _lost(f"It hung: no result in {timeout_s:g} s.{alone}")
         return next((one for one in answers.values() if one["status"] == "skipped"), answers[0])
 
     def _answer_of(self, worker: _Worker) -> Record:

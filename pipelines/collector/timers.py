@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 
 import torch
@@ -21,10 +21,8 @@ _CPU_FLUSH_BYTES = 256 * 2**20
 class WallClock:
     """`take` gives one sample: the mean time of a call in ms, on the slowest rank."""
 
-    output = None
-
     def __init__(self, case: Case, cold: bool) -> None:
-        self._turns = cycle(case.calls)
+        self._case, self._turns = case, cycle(case.calls)
         self._flush: torch.Tensor | None = None
         self.calls_per_sample = len(case.calls)
         self.take()  # a first call may compile, or touch its memory for the first time
@@ -43,6 +41,12 @@ class WallClock:
             call()
         return ranks.highest(time.perf_counter() - start) * 1000 / len(calls)
 
+    def output(self) -> torch.Tensor:
+        """For the timed input."""
+        if self._case.is_in_place:  # Each call has taken the last one's output for its input.
+            self._case.load_timed_input()
+        return self._case.calls[-1]()
+
 
 class CudaGraph:
     """Like `WallClock`. `while_busy` is called in each sample, while the GPU is at work."""
@@ -56,15 +60,9 @@ class CudaGraph:
                 calls[-1]()
         torch.cuda.synchronize()
 
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            for call in calls[:-1]:
-                call()
-            self.output = calls[-1]()
-        self.output.zero_()  # so that the check sees what the replays wrote
-
-        cache_bytes = torch.cuda.get_device_properties(self.output.device).L2_cache_size
-        self._flush = self.output.new_empty(4 * cache_bytes, dtype=torch.uint8) if cold else None
+        self._case, (self._graph, self._output) = case, _captured(calls)
+        cache_bytes = torch.cuda.get_device_properties(self._output.device).L2_cache_size
+        self._flush = self._output.new_empty(4 * cache_bytes, dtype=torch.uint8) if cold else None
         self._calls, self._replays = len(calls), 1
         self._while_busy: Callable[[], None] = lambda: None
         quickest = min(self.take() for _ in range(WARM_UPS))
@@ -85,3 +83,25 @@ class CudaGraph:
         self._while_busy()
         end.synchronize()
         return ranks.highest(start.elapsed_time(end)) / (self._replays * self._calls)
+
+    def output(self) -> torch.Tensor:
+        """What the replays wrote. Calls that build on each other's outputs get a graph of one."""
+        if not self._case.is_in_place:
+            return self._output
+        graph, output = _captured(self._case.calls[-1:])
+        self._case.load_timed_input()
+        graph.replay()
+        torch.cuda.synchronize()
+        return output
+
+
+def _captured(
+    calls: Sequence[Callable[[], torch.Tensor]],
+) -> tuple[torch.cuda.CUDAGraph, torch.Tensor]:
+    """With the tensor that a replay writes the last call's output to."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in calls[:-1]:
+            call()
+        output = calls[-1]()
+    return graph, output

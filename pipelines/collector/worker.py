@@ -20,7 +20,7 @@ from .timers import CudaGraph, WallClock
 
 
 class Bench:
-    def __init__(self, method: Method, index: int = 0) -> None:
+    def __init__(self, method: Method, index: int = 0, rank: ranks.Rank | None = None) -> None:
         self._method = method
         self._op = importlib.import_module(f".ops.{method.op}", __package__)
         self.device = torch.device("cpu")
@@ -38,6 +38,8 @@ class Bench:
             self._use_gpu(index)
         else:  # Triton runs on a CPU only through its interpreter.
             os.environ.setdefault("TRITON_INTERPRET", "1")
+        if rank:  # before the provider's import, which may set up buffers among the ranks
+            rank.join(self.device)
         self._provider = Provider(method)
         functions = getattr(self._op, "FUNCTIONS", (method.op,))
         if not self._provider.implements(*functions):
@@ -71,10 +73,11 @@ class Bench:
         except Wrong as error:
             outcome = {"status": "failed", "reason": str(error)}
         except Exception as error:
-            status = "skipped" if self._provider.declines(error) else "failed"
-            outcome = {"status": status, "reason": in_words(error, self._method.provider_file)}
-            # A kernel that raised may have left the GPU's context, or a graph's capture, broken.
-            outcome |= {SPOILT: True} if status == "failed" and self._monitor else {}
+            if reason := self._provider.declined(error):
+                outcome = {"status": "skipped", "reason": reason}
+            else:  # It may have left the GPU's context, or a graph's capture, broken.
+                reason = in_words(error, self._method.provider_file)
+                outcome = {"status": "failed", "reason": reason, SPOILT: bool(self._monitor)}
         return outcome | {"seconds": round(time.monotonic() - start, 3)}
 
     def _measured(self, shape: Shape) -> Record:
@@ -84,6 +87,7 @@ class Bench:
         error = case.check_before_timing()
         cold, monitor = self._method.cold_cache, self._monitor
         timer = CudaGraph(case, cold, monitor.read) if monitor else WallClock(case, cold)
+        case.load_timed_input()
         samples, stopped_by = stopping.sample(
             timer.take, self._method.sample_s, lambda: ranks.highest(time.monotonic())
         )
@@ -96,12 +100,11 @@ class Bench:
             "stopped_by": stopped_by,
             "calls_per_sample": timer.calls_per_sample,
             "weight_copies": problem.copies,
-            "output_error": max(error, case.check_after_timing(timer.output)),
+            "output_error": max(error, case.check_after_timing(timer.output())),
         }
 
 
-def serve(method: Method, index: int, rank: int, count: int, meeting_file: str) -> None:
-    """`count` workers measure each shape together, and this is the `rank`-th of them."""
+def serve(method: Method, index: int, rank: ranks.Rank | None) -> None:
     answers, requests = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
     # What a kernel prints is no answer, and one that stops at a breakpoint must not read shapes.
     os.dup2(2, 1)
@@ -115,15 +118,13 @@ def serve(method: Method, index: int, rank: int, count: int, meeting_file: str) 
     answer({"status": "ready"})  # torch is imported. The provider has a time limit of its own.
     requests.readline()
     try:
-        bench = Bench(method, index)
+        bench = Bench(method, index, rank)
     except Exception as error:
         reason = (
             str(error) if isinstance(error, CannotRun) else in_words(error, method.provider_file)
         )
         answer({"status": "failed", "reason": reason})
         return
-    if count > 1:
-        ranks.join(rank, count, meeting_file, bench.device)
     answer({"status": "ready", "environment": bench.environment})
     for line in requests:
         answer(bench.measure(json.loads(line)))

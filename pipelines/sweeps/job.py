@@ -38,23 +38,29 @@ def measure(context: dg.OpExecutionContext, config: Spec) -> None:
     """
     step, sweeps, failures = step_of(context), list[Sweep](), list[str]()
     try:
-        for one, problem in _attempts(context, config, step):
-            sweeps.append(one)
+        for one, problem in _attempts(context, config, step, sweeps):
             if problem or one.counts()["failed"]:
                 failures += filter(None, (one.missing(), problem))
             elif missing := one.missing():
                 step.progress.warn(missing)
+            if noise := one.noise():
+                step.progress.warn(noise)
     except PerflakeError as error:
         failures.append(str(error))
+    finally:
+        _tag(context, sweep_status=sorted({one.status for one in sweeps})[-1:])
     failures += _published(context, config, step, sweeps)
     if failures:
         raise dg.Failure("\n".join(dict.fromkeys(failures)), allow_retries=False)
 
 
 def _attempts(
-    context: dg.OpExecutionContext, spec: Spec, step: Step
+    context: dg.OpExecutionContext, spec: Spec, step: Step, began: list[Sweep]
 ) -> Iterator[tuple[Sweep, str | None]]:
-    """A sweep for each op that has shapes to measure, with what stopped it short."""
+    """A sweep for each op that has shapes to measure, with what stopped it short.
+
+    Each is added to `began` as it starts, since a cancelled one is never yielded.
+    """
     lake, snapshot = step.lake, Snapshot.newest(step.lake)
     step.settings.runner(spec.runner)
     provider = providers.named(lake, step.settings, spec.provider, spec.provider_version)
@@ -70,7 +76,7 @@ def _attempts(
     if context.run.parent_run_id:  # A re-execution goes on from where the failed run stopped.
         spec = spec.model_copy(update={"fresh": False})
 
-    began, start = list[str](), time.monotonic()
+    start = time.monotonic()
     for op, plan in planned.by_op.items():
         if not plan.shapes:
             continue
@@ -78,8 +84,8 @@ def _attempts(
         try:
             with lock_of(lake, key_of(its, provider, plan), _LOCK_WAIT_S):
                 one = Sweep.for_plan(lake, its, provider, plan)
-                began.append(one.id)
-                _tag(context, sweep_id=began)
+                began.append(one)
+                _tag(context, sweep_id=[each.id for each in began])
                 problem = Attempt(context, step, its, provider, one).run()
         except Timeout:
             raise PerflakeError("This very sweep is running already.") from None
@@ -90,8 +96,6 @@ def _published(
     context: dg.OpExecutionContext, spec: Spec, step: Step, sweeps: list[Sweep]
 ) -> list[str]:
     """Ingest the results, and tell Dagster what came of them. Returns what went wrong."""
-    if sweeps:
-        _tag(context, sweep_status=sorted({one.status for one in sweeps})[-1:])
     if not (tried := [one for one in sweeps if one.counts()["pending"] < one.counts()["planned"]]):
         return []
 

@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -35,6 +36,8 @@ class ModelPlan:
 def make(snapshot: Snapshot, settings: Settings, spec: Spec, provider: Provider) -> ModelPlan:
     if not spec.model:
         raise UsageError("The model plan needs --model, with a name or a config.json.")
+    if spec.op == ALL and provider.code:
+        raise UsageError("With a provider file, name the op that it is to measure.")
     names, pricer = settings.catalog, Pricer(snapshot)
     model = Checkpoints(snapshot).find(spec.model)
     formats = model.formats(names.canonical("dtype", spec.precision) or spec.precision)
@@ -52,7 +55,7 @@ def make(snapshot: Snapshot, settings: Settings, spec: Spec, provider: Provider)
     needs = Needs.of(pricer, load, Held(lambda t: not is_anew and counts(t), is_own), spec.dense)
     ops = [op for op in SWEEPABLE if op in needs.by_op] if spec.op == ALL else [spec.op]
     by_op = {op: _distinct(op, needs.by_op.get(op, []), spec.device) for op in ops}
-    notes = [] if is_anew else [_basis(target)]
+    notes = [] if is_anew else [_basis(target, any(map(counts, chain(*pricer.held.values()))))]
     if spec.op == ALL and needs.unsweepable:
         notes.append(
             f"No sweep measures these, so they are borrowed or priced by roofline: "
@@ -83,7 +86,7 @@ def _compared_with(
 ) -> tuple[Target, bool]:
     """Whose tables count, as far as it is filled in, and whether those are the provider's own.
 
-    Whoever names an op or a provider file asks for that provider's timings, and no others will do.
+    Whoever names an op asks for the provider's timings, and no others will do.
     """
     names = settings.catalog
     if spec.of:
@@ -91,7 +94,7 @@ def _compared_with(
         canonical = names.canonical("hardware", hardware), names.canonical("framework", framework)
         return Target(canonical[0] or "", canonical[1] or "", version or None), False
     hardware = names.canonical("hardware", _device(snapshot, settings, spec)) or ""
-    if spec.op == ALL and not provider.code:
+    if spec.op == ALL:
         return Target(hardware, "", None), False
     return Target(
         hardware, names.canonical("framework", provider.name) or "", provider.version
@@ -114,10 +117,12 @@ def _device(snapshot: Snapshot, settings: Settings, spec: Spec) -> str:
     return rows.select(pl.col("device").sort_by("at").last()).collect().item() or ""
 
 
-def _basis(target: Target) -> str:
+def _basis(target: Target, has_tables: bool) -> str:
     if not target.hardware:
         return (
             "The runner's device is not known yet, so every shape counts as lacking. "
             "Name it with --of, or as the runner's hardware."
         )
+    if not has_tables:
+        return f"The lake has no table of {target}, so every shape is lacking."
     return f"Shapes that the tables of {target} give are left out. --fresh measures them too."

@@ -23,6 +23,7 @@ from perflake.warehouse.snapshot import Snapshot
 
 MOST_SHAPES = 200_000
 _SPARSE_SHARE = 20
+_OF_A_MODEL = ("model", "tp", "ep", "attention_dp", "precision", "dense")
 _COUNTS = ("num_heads", "num_key_value_heads", "num_gpus")
 
 REMEASURE = {
@@ -81,8 +82,12 @@ def make(
     if spec.op == ALL:
         raise UsageError("Only the model plan measures all ops. Name an op, or a model.")
     if spec.plan in REMEASURE:
-        return Plans({spec.op: of_findings(snapshot, settings, spec, tried)})
-    return Plans({spec.op: Plan.of((one, None) for one in _shapes(snapshot, settings, spec))})
+        plan = of_findings(snapshot, settings, spec, tried)
+    else:
+        plan = Plan.of((one, None) for one in _shapes(snapshot, settings, spec))
+    unused = [name for name in _OF_A_MODEL if getattr(spec, name) != getattr(Spec(), name)]
+    notes = [f"Only the model plan uses {' and '.join(unused)}."] if unused else []
+    return Plans({spec.op: plan}, notes=notes)
 
 
 def of_findings(snapshot: Snapshot, settings: Settings, spec: Spec, tried: Collection[str]) -> Plan:

@@ -22,6 +22,7 @@ from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted, first_few
 
 _MOST_REASONS = 5
+_NOISY_FROM = 0.25
 _NUMBER = re.compile(r"(?<!\w)-?(\d[\d.,]*(e[+-]\d+)?|nan|inf)")
 
 
@@ -87,6 +88,7 @@ class Sweep:
     _latencies: dict[int, float] = field(default_factory=dict)
     _outcomes: dict[str, str] = field(default_factory=dict)
     _unmeasured: dict[str, Record] = field(default_factory=dict)
+    _noisy: set[str] = field(default_factory=set)
     _seen: set[str] = field(default_factory=set)
 
     @classmethod
@@ -133,6 +135,7 @@ class Sweep:
             self._outcomes[record["index"]] = record["status"]
         if record["status"] == "measured":
             self._latencies[int(record["index"])] = record["latency_ms"]
+            self._noisy.update([record["index"]] if record["spread"] > _NOISY_FROM else [])
         else:
             self._unmeasured[record["index"]] = record
 
@@ -171,6 +174,14 @@ class Sweep:
         )
         pending = [f"{counts['pending']:,} not reached."] if counts["pending"] else []
         return f"No timing for {lacking}. {first_few([*pending, *reasons], _MOST_REASONS)}"
+
+    def noise(self) -> str | None:
+        if not self._noisy:
+            return None
+        return (
+            f"The samples of {counted(len(self._noisy), 'shape')} spread by over "
+            f"{_NOISY_FROM:.0%}. The device may have been busy; see sweeps.measurements."
+        )
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in self.counts().items())

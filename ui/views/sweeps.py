@@ -28,12 +28,13 @@ def launchpad(**config: str) -> str:
 
 
 def in_words(sweep: dict[str, Any]) -> str:
-    others = "".join(f", {sweep[key]:,} {key}" for key in ("skipped", "failed") if sweep[key])
+    untold = () if sweep["missing"] else ("skipped", "failed")
+    others = "".join(f", {sweep[key]:,} {key}" for key in untold if sweep[key])
     why = (f" {sweep[key].rstrip('.')}." for key in ("missing", "note") if sweep[key])
     return (
         f"The last sweep, of {names.words(sweep['op'])} on {sweep['runner']} "
         f"({sweep['device']}), is {sweep['status']}: "
-        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{'' if sweep['missing'] else others}."
+        f"{sweep['measured']:,} of {counted(sweep['planned'], 'shape')} measured{others}."
     ) + "".join(why)
 
 

@@ -84,7 +84,10 @@ def resolve(snapshot: Snapshot, op: str, written: str) -> Target:
 
 
 def oldest_first(snapshot: Snapshot, pieces: pl.DataFrame) -> list[tuple[str, Target]]:
-    """Their ops and targets, by version. The edits of a provider file go by their last sweeps."""
+    """Their ops and targets, by version. The edits of a provider file go by their last sweeps.
+
+    A file may be named after an engine, and then stays behind that engine's releases.
+    """
     last: dict[tuple[Any, ...], float] = {}
     swept = pieces.filter(source="sweeps")
     hashes = [one for one in swept["framework_version"].unique() if not version_order(one)[0]]
@@ -94,7 +97,7 @@ def oldest_first(snapshot: Snapshot, pieces: pl.DataFrame) -> list[tuple[str, Ta
         dated = swept.filter(is_edited).join(times.collect(), on="file_id").sort("at")
         last = {tuple(row): at for *row, at in dated.select("op", *TARGET, "at").rows()}
     rows = pieces.select("op", *TARGET).unique().sort(pl.all()).rows()
-    rows.sort(key=lambda row: (last.get(row, 0), version_order(row[-1])))
+    rows.sort(key=lambda row: (row not in last, last.get(row, 0), version_order(row[-1])))
     return [(op, Target(*names)) for op, *names in rows]
 
 

@@ -1,5 +1,6 @@
 select sweep_id, dagster_run_id, dataset_id, op,
-    concat_ws('/', hardware, framework, framework_version) as target,
+    concat_ws('/', hardware, framework, framework_version)
+        || if(timing_method like '%cold_cache', '@' || timing_method, '') as target,
     row_count, provider.file_id as provider_file_id, piece.file_id
 from lineage.pieces as piece
 join (select distinct sweep_id, file_id, provider_sha256 from sweeps.measurements) as swept

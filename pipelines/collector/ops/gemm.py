@@ -18,7 +18,7 @@ def problem(shape: Shape, device: torch.device, free_bytes: float) -> Problem:
         raise Skip("With m = 0 there is nothing to time.")
     # Besides the copies: the inputs in float32, or while they are quantised.
     weight_bytes = n * k * precision.floats.itemsize
-    other_bytes = 4 * n * k + 8 * m * k + CHECK_BYTES * m * n
+    other_bytes = 4 * n * k + 10 * m * k + CHECK_BYTES * m * n
     memory.require(other_bytes + weight_bytes, free_bytes)
 
     def normal(rows: int) -> Tensor:

@@ -33,7 +33,14 @@ def problem(shape: Shape, device: torch.device, free_bytes: float) -> Problem:
         lambda: normal(batch, heads, dim),
         reference,
         lambda: (normal(batch, keys, dim),),
+        probes=_probes,
     )
+
+
+def _probes(q: Tensor, cache: Tensor) -> list[Tensor]:
+    return [
+        one.squeeze(2) for one in attention.aimed_at_the_ends(q.unsqueeze(2), cache.unsqueeze(1))
+    ]
 
 
 def reference(q: Tensor, cache: Tensor) -> Tensor:

@@ -31,7 +31,9 @@ def problem(shape: Shape, device: torch.device, free_bytes: float) -> Problem:
     own, inner = experts // ranks, shape["inter_size"] // shape["moe_tp_size"]
     # One expert is held in float32 too. A kernel may keep each of a token's choices apart.
     weight_bytes = 3 * hidden * inner * (own * precision.floats.itemsize + 4)
-    token_bytes = (4 + CHECK_BYTES) * hidden + 8 * topk * (hidden + inner) + 4 * ROUTINGS * experts
+    token_bytes = (
+        CHECK_BYTES * hidden + 8 * topk * (hidden + inner) + 4 * ROUTINGS * (hidden + experts)
+    )
     memory.require(weight_bytes + tokens * token_bytes, free_bytes)
 
     def normal(*sizes: int) -> Tensor:

@@ -23,8 +23,9 @@ def method(file, op="gemm", **more):
 def outcome(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")  # The bench would leave it set for other tests.
 
-    def of(code, **shape):
-        return Bench(method(write(tmp_path / "mine.py", IMPORTS + code))).measure(SHAPE | shape)
+    def of(code, op="gemm", **shape):
+        bench = Bench(method(write(tmp_path / "mine.py", IMPORTS + code), op))
+        return bench.measure(SHAPE | shape)
 
     return of
 
@@ -77,6 +78,7 @@ def test_a_right_kernel_is_timed(outcome, code):
         (gemm("w.zero_()", "return y"), "but a later one is wrong"),
         ("total = torch.zeros(200, 300)\n" + gemm("return total.add_(y)"), "but a later one is wrong"),
         ("seen = {}\n" + gemm("return seen.setdefault(id(w), y)"), "but a later one is wrong"),
+        (gemm("return y.to(torch.float8_e4m3fn).exp()"), "mine.py, line 4: NotImplementedError"),
         (gemm("return y + 'a'"), "mine.py, line 4: TypeError: unsupported operand"),
     ],
 )  # fmt: skip
@@ -89,6 +91,36 @@ def test_a_wrong_kernel_has_a_reason_and_no_latency(outcome, code, reason):
 def test_a_wrong_kernel_is_never_timed(outcome, tmp_path):
     outcome(gemm(f"open('{tmp_path}/calls', 'a').write('.')", "return -y"))
     assert (tmp_path / "calls").read_text() == "."
+
+
+DECODE = {
+    "generation_attention": "def generation_attention(q, k, v):\n    return (q @ k[:, :, KEYS].mT / 8).softmax(-1) @ v[:, :, KEYS]",
+    "generation_mla": "def generation_mla(q, c):\n    return (q @ c[:, KEYS].mT / 192**0.5).softmax(-1) @ c[:, KEYS, :512]",
+}
+
+
+@pytest.mark.parametrize("op", DECODE)
+@pytest.mark.parametrize(
+    ("keys", "status"), [("None", "measured"), ("-1", "failed"), ("1, None", "failed")]
+)
+def test_one_dropped_key_among_thousands_is_noticed(outcome, op, keys, status):
+    dtypes = dict.fromkeys(("attn_dtype", "mla_dtype", "kv_cache_dtype"), "bf16")
+    sizes = {"batch_size": 1, "isl": 1, "step": 8200, "num_heads": 2, "num_key_value_heads": 2, "head_dim": 64}  # fmt: skip
+    assert outcome(f"KEYS = slice({keys})\n{DECODE[op]}", op, **dtypes, **sizes)["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("def moe(x, *others):\n    seen.add(id(others[0]))\n    return reference(x, *others) * (len(seen) != 3)", "a later one is wrong"),
+        ("moe = reference\ndef prepare_moe(gate_up, down): return down", "prepare_moe must return 2 values"),
+    ],
+)  # fmt: skip
+def test_experts_are_checked_under_each_routing_and_prepared_in_pairs(outcome, code, reason):
+    start = "from perflake.pipelines.collector.ops.moe import reference\nseen = set()\n"
+    layer = {"hidden_size": 16, "inter_size": 16, "topk": 2, "num_experts": 2, "moe_tp_size": 1, "moe_ep_size": 1}  # fmt: skip
+    shape = {"moe_dtype": "bf16", "num_tokens": 8, "distribution": "power_law_1.2"} | layer
+    assert reason in outcome(start + code, "moe", **shape)["reason"]
 
 
 def test_preparing_is_not_timed(outcome):
@@ -142,9 +174,10 @@ def collective(name, gpus=2, size=64):
 
 def test_a_collective_takes_its_slowest_rank_s_time_and_any_rank_can_fail_it(records):
     code = """
+RANK = dist.get_rank() if dist.is_initialized() else None
 def all_reduce(x):
     dist.all_reduce(x)
-    time.sleep(0.2 * dist.get_rank())
+    time.sleep(0.2 * RANK)
     return x + (len(x) == 32 and dist.get_rank())
 """
     shapes = [collective("all_reduce", size=32), collective("all_reduce"), collective("alltoall"), collective("all_reduce", 16)]  # fmt: skip

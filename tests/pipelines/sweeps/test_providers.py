@@ -1,16 +1,22 @@
 """A provider file from the command line to the lake, and who may name one."""
 
 import hashlib
+import json
+import re
 from itertools import count
 
 import pytest
+from kernel_samples import swept
+from model_samples import LLAMA
 
 from perflake.pipelines import instance, project
 from perflake.pipelines.sweeps.providers import Provider
 from perflake.warehouse import settings
+from perflake.warehouse.analysis import targets
 from perflake.warehouse.analysis.targets import version_order
+from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.storage import raw
-from support import ingest, one, rows, write
+from support import gemm_csv, ingest, one, rows, write
 
 FAST = "def gemm(x, weight):\n    return x @ weight.T\n"
 SLOW = "import time\ndef gemm(x, weight):\n    time.sleep(0.03)\n    return x @ weight.T\n"
@@ -56,6 +62,11 @@ def test_two_edits_are_two_versions_and_the_later_is_the_newest(lake, sweep, cli
     header = "framework,version,device,op_name,gemm_dtype,m,n,k,latency\n"
     ingest(lake, write(tmp_path / "table.csv", header + table))
     assert cli(*gate, "h200/vllm", "--to", after["target"]).json()[0]["shapes"] == 2
+
+    # Two shapes give no verdict, however slow they are.
+    few = ("compare", "gemm", "--base", "h200/vllm", "--to", after["target"])
+    lenient, strict = cli(*few, "--fail-on-regression"), cli(*few, "--fail-on-ambiguous")
+    assert (lenient.status, "bf16 may be slower" in lenient.err, strict.status) == (0, True, 1)
 
     # The lake has each edit's bytes, although the file is gone and garbage has been collected.
     (tmp_path / "mine.py").unlink()
@@ -141,3 +152,49 @@ def test_a_hash_is_never_taken_for_a_release_number():
     code = next(one for n in count() if sha256(one := f"# {n}")[:12].isdigit())
     version = Provider("mine", code.encode()).version
     assert sha256(code).startswith(version) and not version_order(version)[0]
+
+
+def swept_by(framework, version, **environment):
+    """The GEMMs of a model's QKV projection, at 9 ms from a file and at 1 ms from torch."""
+    about = {"device": "H200", "framework": framework, "framework_version": version, "timing_method": "cuda_graph"}  # fmt: skip
+    return "".join(
+        swept(
+            sweep_id=framework,
+            shape={"gemm_dtype": "bf16", "m": 2**power, "n": 6144, "k": 4096},
+            latency_ms=1 if framework == "torch" else 9,
+            environment=about | environment,
+        )
+        for power in range(12)
+    )
+
+
+def test_a_file_displaces_neither_an_engine_s_release_nor_torch_s_table(lake, cli, tmp_path):
+    for name, version in (("torch", "2.9.0"), ("zzz", "ab12"), ("aaa", "ab12"), ("sglang", "ab12")):
+        write(lake.sweeps / name / "results.jsonl", swept_by(name, version))
+    table = "framework,version,device,op_name,attn_dtype,kv_cache_dtype,batch_size,isl,num_heads,num_key_value_heads,head_dim,latency\nvllm,1,H200,context_attention,bf16,bf16,1,16,8,8,128,1\n"
+    ingest(lake, "sweeps", write(tmp_path / "attention.csv", table))
+    model = write(tmp_path / "config.json", json.dumps(LLAMA))
+    for engine, lender in (("vllm", "torch/2.9.0"), ("zzz", "zzz/ab12")):
+        explained = cli("explain", model, "--on", f"h200/{engine}", "--format", "csv").out
+        assert {*re.findall(r"gemm h200_sxm/([\w/.]+)", explained)} == {lender}
+
+    ingest(
+        lake,
+        write(
+            tmp_path / "gemm.csv",
+            gemm_csv(version="0.5", device="H200")
+            .replace("vllm", "sglang")
+            .replace("VLLM", "sglang"),
+        ),
+    )
+    assert targets.resolve(Snapshot.newest(lake), "gemm", "h200/sglang").framework_version == "0.5"
+
+
+def test_the_target_of_a_cold_sweep_names_its_method(lake):
+    cold = swept_by("mine", "ab12", timing_method="cuda_graph_cold_cache")
+    write(lake.sweeps / "mine/results.jsonl", cold)
+    ingest(lake, "sweeps")
+    assert (
+        one(lake, "select target from sweeps.datasets")
+        == "h200_sxm/mine/ab12@cuda_graph_cold_cache"
+    )

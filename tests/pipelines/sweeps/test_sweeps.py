@@ -204,7 +204,8 @@ def test_slurm_through_a_login_node_is_cancelled_and_resumed(
     sweep = started(shapes(60))
     assert sorted(queue()) == ["0", "1", "gres:gpu:1", "gres:gpu:1"]
     sweep.send_signal(signal.SIGINT)
-    assert "cancelled" in sweep.communicate(timeout=120)[1]
+    said = sweep.communicate(timeout=120)[1]
+    assert "cancelled" in said and "Traceback" not in said
     wait_for(lambda: not queue() and not collectors(workdir), 60, "the Slurm job to stop")
     assert one(lake, "select status from sweeps.status") == "partial"
 

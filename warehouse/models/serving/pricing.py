@@ -27,6 +27,8 @@ from perflake.warehouse.snapshot import Snapshot
 _OTHER_DTYPE, _OTHER_VERSION, _STAND_IN, _OTHER_FRAMEWORK, _OTHER_DEVICE = 0.1, 0.3, 0.6, 1, 3
 # Engines decode inside CUDA graphs. Timed without one, a small kernel seems many times slower.
 _EAGER = 2
+# A provider file may be anyone's experiment, so other frameworks take it last among a device's.
+_PROVIDER_FILE = 1.5
 _MOST_DEVICES = 4
 
 
@@ -95,6 +97,13 @@ class Pricer:
         pieces = targets.usual_pieces(self.snapshot).sort("timing_method", "dataset_id")
         rows = pieces.select("op", "dataset_id", "timing_method", *TARGET).rows()
         return {(op, Target(*names)): (its_id, method) for op, its_id, method, *names in rows}
+
+    @cached_property
+    def _of_files(self) -> set[Target]:
+        swept = targets.used_pieces(self.snapshot).filter(
+            pl.col("framework") != "torch", source="sweeps"
+        )
+        return {Target(*names) for names in swept.select(TARGET).rows()}
 
     @cached_property
     def offered(self) -> list[Target]:
@@ -231,6 +240,8 @@ class Pricer:
             if framework == target.framework and target.framework_version:
                 its = _from(its, target.framework_version, wanted)
             cost: float = (framework not in (target.framework, "nccl")) * _OTHER_FRAMEWORK
+            is_foreign = (hardware, framework) != (target.hardware, target.framework)
+            cost += (is_foreign and self._of_files.issuperset(its)) * _PROVIDER_FILE
             cost += (hardware != target.hardware) * (_OTHER_DEVICE + apart[hardware])
             yield from ((cost + _OTHER_VERSION * (1 - 0.5**n), one) for n, one in enumerate(its))
 
