@@ -96,9 +96,8 @@ def _compared_with(
     hardware = names.canonical("hardware", _device(snapshot, settings, spec)) or ""
     if spec.op == ALL:
         return Target(hardware, "", None), False
-    return Target(
-        hardware, names.canonical("framework", provider.name) or "", provider.version
-    ), True
+    own = names.canonical("framework", provider.name) or ""
+    return Target(hardware, own, provider.version), True
 
 
 def _device(snapshot: Snapshot, settings: Settings, spec: Spec) -> str:
