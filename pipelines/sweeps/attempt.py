@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import dagster as dg
@@ -15,6 +15,7 @@ from perflake.pipelines.sweeps.spec import Spec
 from perflake.pipelines.sweeps.sweep import Sweep, kind_of, shape_in_words
 from perflake.warehouse.catalog.relations.views import SWEEP_LOG
 from perflake.warehouse.errors import PerflakeError
+from perflake.warehouse.settings import Runner
 from perflake.warehouse.storage import journal
 
 _REPORT_EVERY_S = 10
@@ -34,12 +35,18 @@ class Attempt:
     spec: Spec
     provider: Provider
     sweep: Sweep
-    _start: float = field(default_factory=time.monotonic, init=False)
+    _start: float = field(default_factory=time.monotonic)
     _told: set[str] = field(default_factory=set)
+
+    @property
+    def _runner(self) -> Runner:
+        return self.step.settings.runner(self.spec.runner)
 
     def run(self) -> str | None:
         """Returns what stopped it, unless that was its end or its budget."""
-        return self._in_rounds() if self.spec.plan == "sparse" else self._at_once()
+        if self.spec.plan == "sparse":
+            return self._in_rounds()
+        return self._at_once(self.spec.budget_s)
 
     def _in_rounds(self) -> str | None:
         """The runner rests while a round is validated, since fitting would disturb a local one."""
@@ -49,7 +56,7 @@ class Attempt:
         recipe = recipes.RECIPES[spec.op]
         for before, reach in pairwise([0, *sparse.rounds(len(sweep.plan.shapes))]):
             sweep.reach = reach
-            problem = replace(self, spec=spec.after(time.monotonic() - self._start))._at_once()
+            problem = self._at_once(spec.after(time.monotonic() - self._start).budget_s)
             if problem or sweep.counts()["pending"]:
                 return problem
             earlier, latest = (
@@ -63,25 +70,22 @@ class Attempt:
         say(context, f"The plan ended before its error was down to {spec.target_error_pct:g}%.")
         return None
 
-    def _at_once(self) -> str | None:
-        spec, sweep = self.spec, self.sweep
-        runner, echo = (
-            self.step.settings.runner(spec.runner),
-            self.context.resources.caller.progress,
-        )
+    def _at_once(self, budget_s: float | None) -> str | None:
+        sweep, job = self.sweep, self._job(budget_s)
+        echo = self.context.resources.caller.progress.warn
         sweep.begin()
         self._log("running")
         problem, reported = None, time.monotonic()
         note: str | None = "It was cancelled."
         try:
-            with closing(runners.records(self.context, runner, self._job(), echo.warn)) as records:
+            with closing(runners.records(self.context, self._runner, job, echo)) as records:
                 for record in records:
-                    self._take(record, runner.hardware)
+                    self._take(record)
                     if time.monotonic() - reported > _REPORT_EVERY_S:
                         reported = time.monotonic()
                         self._log("running")
             note = "Run it again to measure what is left." if sweep.counts()["pending"] else None
-            if note and spec.budget_s is None:
+            if note and budget_s is None:
                 problem = "The runner stopped early, as after a pre-emption or a time limit."
         except PerflakeError as error:
             problem, note = str(error), None
@@ -89,12 +93,8 @@ class Attempt:
             self._log(sweep.status, problem or note)
         return problem
 
-    def _job(self) -> Job:
-        spec, provider, runner = (
-            self.spec,
-            self.provider,
-            self.step.settings.runner(self.spec.runner),
-        )
+    def _job(self, budget_s: float | None) -> Job:
+        spec, provider, runner = self.spec, self.provider, self._runner
         method = Method(
             spec.op,
             spec.device,
@@ -111,13 +111,14 @@ class Attempt:
             method,
             self.sweep.to_measure(),
             f"{runner.workdir}/{self.sweep.id}",
-            spec.budget_s,
+            budget_s,
             list(runner.gpus),
             runners.slurm_settings(runner, spec.device),
             provider.packed,
         )
 
-    def _take(self, record: Record, hardware: str | None) -> None:
+    def _take(self, record: Record) -> None:
+        hardware = self._runner.hardware
         device, canonical = record["environment"]["device"], self.step.settings.catalog.canonical
         # Evidence from another device than the runner claims would be no evidence.
         if (

@@ -109,6 +109,8 @@ def test_a_sparse_sweep_stops_once_a_round_is_foreseen(lake, runner, tmp_path, c
     result = cli("sweep", "gemm", "--runner", "box", *options)
     assert "foreseen with a median error" in result.err
     assert rows(lake, STATUS) == [("complete", 72, 72, 0, 0, 0)]
+    seconds = one(lake, "select list(seconds order by logged_at) from journal.sweeps")
+    assert seconds == sorted(seconds)  # A second round does not start the clock again.
 
 
 def test_asking_for_cuda_without_one_is_an_error(lake, runner, cli):
