@@ -10,7 +10,8 @@ from perflake.pipelines.collector.job import Shape
 from perflake.pipelines.sweeps import pace
 from perflake.pipelines.sweeps.providers import Provider
 from perflake.pipelines.sweeps.spec import ALL, Spec
-from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.analysis.targets import Target, as_far_as_written
+from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.ops import OPS, SWEEPABLE
 from perflake.warehouse.catalog.relations.sweeps import MEASUREMENTS
 from perflake.warehouse.catalog.relations.views import SWEEP_LOG
@@ -90,9 +91,9 @@ def _compared_with(
     """
     names = settings.catalog
     if spec.of:
-        hardware, framework, version = (*spec.of.split("/", 2), "", "")[:3]
-        canonical = names.canonical("hardware", hardware), names.canonical("framework", framework)
-        return Target(canonical[0] or "", canonical[1] or "", version or None), False
+        parts = as_far_as_written(names, spec.of)
+        hardware, framework, version = (parts.get(name) or "" for name in TARGET)
+        return Target(hardware, framework, version or None), False
     hardware = names.canonical("hardware", _device(snapshot, settings, spec)) or ""
     if spec.op == ALL:
         return Target(hardware, "", None), False

@@ -15,7 +15,7 @@ from perflake.pipelines.sweeps.providers import Provider
 from perflake.pipelines.sweeps.spec import ALL, Spec
 from perflake.warehouse import ids
 from perflake.warehouse.analysis import remeasure, targets
-from perflake.warehouse.catalog.op import TARGET, Grid, Op
+from perflake.warehouse.catalog.op import Grid, Op
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.settings import Settings
@@ -159,13 +159,7 @@ def _matching(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame:
     pieces = targets.used_pieces(snapshot).filter(op=op.name)
     if not written or written in pieces["dataset_id"]:
         return pieces.filter(dataset_id=written) if written else pieces
-    names, (hardware, *rest) = snapshot.catalog, written.split("/", 2)
-    wanted = [
-        names.canonical("hardware", hardware),
-        *(names.canonical("framework", f) for f in rest[:1]),
-        *rest[1:],
-    ]
-    return pieces.filter(**dict(zip(TARGET, wanted, strict=False)))
+    return pieces.filter(**targets.as_far_as_written(snapshot.catalog, written))
 
 
 def _of_dataset(snapshot: Snapshot, op: Op, written: str | None) -> pl.DataFrame:

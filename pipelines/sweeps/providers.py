@@ -99,12 +99,12 @@ class Provider:
 
 
 def named(lake: Lake, settings: Settings, word: str, version: str | None = None) -> Provider:
-    kept = sorted(lake.providers.glob("*/*.py"), key=lambda path: -path.stat().st_mtime)
-    files = {f"{path.stem}@{path.parent.name[:_DIGITS]}": path for path in kept}
     if word in BUILT_IN:
         if version:
             raise UsageError(f"{word} knows its own version. Only a provider file takes one.")
         return Provider(word)
+    kept = sorted(lake.providers.glob("*/*.py"), key=lambda path: -path.stat().st_mtime)
+    files = {f"{path.stem}@{path.parent.name[:_DIGITS]}": path for path in kept}
     if word in settings.providers:
         its = settings.providers[word]
         found = Provider.of_file(its.file, settings.catalog, its.version)

@@ -21,6 +21,7 @@ from perflake.warehouse.storage import atomic, journal, locks
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted, first_few
 
+_KEPT = ("status", "shape", "reason", "latency_ms", "spread")  # The samples stay in the file.
 _MOST_REASONS = 5
 _NOISY_FROM = 0.25
 _NUMBER = re.compile(r"(?<!\w)-?(\d[\d.,]*(e[+-]\d+)?|nan|inf)")
@@ -85,10 +86,8 @@ class Sweep:
     plan: Plan
     reach: int | None = None
     """How many of the plan's shapes count so far. A sparse sweep goes on round by round."""
-    _latencies: dict[int, float] = field(default_factory=dict)
-    _outcomes: dict[str, str] = field(default_factory=dict)
-    _unmeasured: dict[str, Record] = field(default_factory=dict)
-    _noisy: set[str] = field(default_factory=set)
+    _outcomes: dict[int, Record] = field(default_factory=dict)
+    """By its place in the plan, each shape's timing, or else its last attempt."""
     _seen: set[str] = field(default_factory=set)
 
     @classmethod
@@ -115,10 +114,11 @@ class Sweep:
 
     def to_measure(self) -> dict[str, Shape]:
         """A failure may have been the machine's, so that shape is tried again."""
-        numbered = (
-            (str(index), shape) for index, shape in enumerate(self.plan.shapes[: self.reach])
-        )
-        return {i: shape for i, shape in numbered if self._outcomes.get(i, "failed") == "failed"}
+        return {
+            str(index): shape
+            for index, shape in enumerate(self.plan.shapes[: self.reach])
+            if index not in self._outcomes or self._outcomes[index]["status"] == "failed"
+        }
 
     def add(self, record: Record) -> bool:
         """False for a record that is here already: a runner repeats all it has when we return."""
@@ -131,22 +131,25 @@ class Sweep:
 
     def _count(self, record: Record) -> None:
         self._seen.add(record["record_id"])
-        if self._outcomes.get(record["index"]) != "measured":
-            self._outcomes[record["index"]] = record["status"]
-        if record["status"] == "measured":
-            self._latencies[int(record["index"])] = record["latency_ms"]
-            self._noisy.update([record["index"]] if record["spread"] > _NOISY_FROM else [])
-        else:
-            self._unmeasured[record["index"]] = record
+        index = int(record["index"])
+        if record["status"] == "measured" or "latency_ms" not in self._outcomes.get(index, {}):
+            self._outcomes[index] = {key: record[key] for key in _KEPT if key in record}
 
     def timings(self, start: int, end: int) -> list[Shape]:
         """The measured shapes of a stretch of the plan, each with its `latency_ms`."""
-        measured = (index for index in range(start, end) if index in self._latencies)
-        return [self.plan.shapes[i] | {"latency_ms": self._latencies[i]} for i in measured]
+        return [
+            self.plan.shapes[index] | {"latency_ms": self._outcomes[index]["latency_ms"]}
+            for index in range(start, end)
+            if "latency_ms" in self._outcomes.get(index, {})
+        ]
+
+    def _within_reach(self) -> list[Record]:
+        reach = len(self.plan.shapes) if self.reach is None else self.reach
+        return [outcome for index, outcome in self._outcomes.items() if index < reach]
 
     def counts(self) -> dict[str, int]:
         planned = len(self.plan.shapes[: self.reach])
-        outcomes = Counter(one for index, one in self._outcomes.items() if int(index) < planned)
+        outcomes = Counter(outcome["status"] for outcome in self._within_reach())
         found = {status: outcomes[status] for status in ("measured", "skipped", "failed")}
         return {"planned": planned, **found, "pending": planned - outcomes.total()}
 
@@ -161,9 +164,9 @@ class Sweep:
         if self.status == "complete":
             return None
         counts, kinds = self.counts(), defaultdict(list)
-        for index, record in self._unmeasured.items():
-            if int(index) < counts["planned"] and int(index) not in self._latencies:
-                kinds[kind_of(record)].append(record)
+        for outcome in self._within_reach():
+            if outcome["status"] != "measured":
+                kinds[kind_of(outcome)].append(outcome)
         reasons = [
             f"{len(its):,} {its[0]['status']} ({'such as ' * (len(its) > 1)}"
             f"{shape_in_words(its[0]['shape'])}): {its[0]['reason'].rstrip('.')}."
@@ -176,10 +179,11 @@ class Sweep:
         return f"No timing for {lacking}. {first_few([*pending, *reasons], _MOST_REASONS)}"
 
     def noise(self) -> str | None:
-        if not self._noisy:
+        noisy = sum(one.get("spread", 0) > _NOISY_FROM for one in self._outcomes.values())
+        if not noisy:
             return None
         return (
-            f"The samples of {counted(len(self._noisy), 'shape')} spread by over "
+            f"The samples of {counted(noisy, 'shape')} spread by over "
             f"{_NOISY_FROM:.0%}. The device may have been busy; see sweeps.measurements."
         )
 

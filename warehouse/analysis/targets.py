@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from packaging.version import InvalidVersion, Version
 
+from perflake.warehouse.catalog.names import KINDS, Catalog
 from perflake.warehouse.catalog.op import TARGET
 from perflake.warehouse.catalog.relations.sweeps import MEASUREMENTS
 from perflake.warehouse.catalog.relations.tables import COUNTS, PIECES
@@ -59,6 +60,14 @@ def parse(snapshot: Snapshot, written: str) -> Target:
         version,
         method or None,
     )
+
+
+def as_far_as_written(catalog: Catalog, written: str) -> dict[str, str | None]:
+    """The parts of `hardware[/framework[/version]]` that are there, under canonical names."""
+    return {
+        name: catalog.canonical(KINDS[name], word) if name in KINDS else word
+        for name, word in zip(TARGET, written.split("/", 2), strict=False)
+    }
 
 
 def resolve(snapshot: Snapshot, op: str, written: str) -> Target:

@@ -19,10 +19,8 @@ def problem(shape: Shape, device: torch.device, free_bytes: float) -> Problem:
     if shape["isl"] != 1:
         raise Skip("The collector's decode has one new token.")
     batch, heads, keys = shape["batch_size"], attention.latent_heads(shape), shape["step"] + 1
-    precision, dim = (
-        Precision.of(shape["mla_dtype"], shape["kv_cache_dtype"]),
-        MLA_LATENT + MLA_ROTARY,
-    )
+    precision = Precision.of(shape["mla_dtype"], shape["kv_cache_dtype"])
+    dim = MLA_LATENT + MLA_ROTARY
     # The values lie inside the cache, but the reference has them twice.
     needed = attention.needed_bytes(heads * dim, heads * MLA_LATENT, keys * dim, batch)
     memory.require(needed + 4 * keys * MLA_LATENT, free_bytes)
