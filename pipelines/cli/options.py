@@ -66,11 +66,10 @@ def pairs(words: list[str] | None) -> dict[str, str]:
 
 
 def own_prices(snapshot: "Snapshot", typed: list[str] | None, at: str | None) -> dict[str, float]:
-    """A price in perflake.toml must not lose to a cloud's until the next ingest stores it."""
-    catalog = snapshot.settings().catalog
-    stated = {} if at else catalog.prices
-    named = [*stated.items(), *((name, _usd(text)) for name, text in pairs(typed).items())]
-    return {catalog.canonical("hardware", name) or "": usd for name, usd in named}
+    from perflake.warehouse.analysis import prices
+
+    given = {name: _usd(text) for name, text in pairs(typed).items()}
+    return prices.own_prices(snapshot, given, is_pinned=bool(at))
 
 
 def _usd(text: str) -> float:
