@@ -12,6 +12,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def duration(ms: float) -> str:
+    """Such as `86.4 ms` or `1.75 s`."""
+    return f"{number(ms)} ms" if round(ms) < 1000 else f"{number(ms / 1000)} s"
+
+
 def first_few(sentences: Sequence[str], most: int) -> str:
     more = len(sentences) - most
     return " ".join([*sentences[:most], *([f"And {more:,} more."] if more > 0 else [])])

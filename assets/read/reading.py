@@ -3,7 +3,7 @@
 Canonical names and identifiers do not belong here; assets/stage adds them.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -73,6 +73,8 @@ class Run:
     """What names the measurement, for a publisher that lists one several times. It counts once."""
     publisher: Publisher | None = None
     """Whose published record it is, if its tool also writes other people's."""
+    other_rows: Collection[int] = ()
+    """Lines that it was read from, besides its own line or text."""
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from perflake.warehouse.storage.content import MAX_FILE_BYTES, too_large
 
 # They say where a row is, or how it was spelled, and not what it holds.
 _BOOKKEEPING = (
-    r"^(file_id|dataset_id|run_id|claim_id|source_row|source_column|last_row|fingerprint|duplicate_of"
-    r"|proposal|supplied|setup_id|series_id|reported_.*)$"
+    r"^(file_id|dataset_id|run_id|claim_id|source_row|source_column|last_row|other_rows|fingerprint"
+    r"|duplicate_of|proposal|supplied|setup_id|series_id|reported_.*)$"
 )
 
 

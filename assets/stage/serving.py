@@ -127,6 +127,7 @@ class Harmoniser:
             "fingerprint": self._fingerprint(run, identity),
             "claim_id": run.claim_id,
             "last_row": run.source_row + lines if lines else None,
+            "other_rows": sorted({*run.other_rows} - {run.source_row}) or None,
         }
 
     def _fingerprint(self, run: Run, stated: Row) -> str:

@@ -142,7 +142,11 @@ def _prices(snapshot: Snapshot) -> Iterator[tuple[object, _State]]:
 
 
 def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataFrame:
-    """The shapes of one dataset whose median latency or number of repeats changed."""
+    """The shapes of one dataset whose median latency or number of repeats changed.
+
+    The largest changes come first, whichever way they went. Shapes that came or went follow those
+    whose latency moved.
+    """
     sides = {False: before, True: after}
     if not any(dataset_id in snapshot[PIECES]["dataset_id"] for snapshot in sides.values()):
         raise PerflakeError(
@@ -185,7 +189,8 @@ def diff_dataset(before: Snapshot, after: Snapshot, dataset_id: str) -> pl.DataF
         .otherwise(pl.lit("revised"))
     )
     ratio = pl.col("after_ms") / pl.col("before_ms")
-    return shapes.select(change.alias("change"), pl.all(), ratio=ratio).sort(key or "change")
+    size = pl.col("ratio").log().abs().fill_null(0)
+    return shapes.select(change.alias("change"), pl.all(), ratio=ratio).sort(-size, "change", *key)
 
 
 def _holding(snapshot: Snapshot, dataset_id: str) -> pl.DataFrame:

@@ -21,25 +21,33 @@ _PROBLEMS = """
     )
     where file_id = $file and source_row = $row
 """
-_LAST_ROW = "select max(last_row) from serving.runs where file_id = $file and source_row = $row"
+_RUNS = """
+    select last_row, other_rows from serving.runs where file_id = $file and source_row = $row
+"""
 _MOST_LINES = 80
 
 
-def trace(snapshot: Snapshot, file: str, row: int) -> dict[str, Any]:
-    """`file` is a file_id, or a name that only one file has."""
+def trace(
+    snapshot: Snapshot, file: str, row: int, most_lines: int | None = _MOST_LINES
+) -> dict[str, Any]:
+    """`file` is a file_id, or a name that only one file has. `most_lines` bounds `continued`."""
     about = _find(snapshot, file)
     content = snapshot.raw_content(about["sha256"])
     if not 1 <= row <= content.height:
         raise PerflakeError(f"{about['name']} has rows 1 to {content.height}, so no row {row}.")
-    problems, last = (
-        snapshot.frame(query, file=about["file_id"], row=row).to_series()
-        for query in (_PROBLEMS, _LAST_ROW)
+    problems, runs = (
+        snapshot.frame(query, file=about["file_id"], row=row) for query in (_PROBLEMS, _RUNS)
     )
+    last = max(runs["last_row"].drop_nulls(), default=row)
+    continued = range(row + 1, min(last, row + (most_lines or last)) + 1)
+    others = sorted({line for its in runs["other_rows"].drop_nulls() for line in its})
     return {
         "line": content.rows([row])[0],
-        "continued": content.rows(range(row + 1, min(last.item() or row, row + _MOST_LINES) + 1)),
+        "continued": content.rows(continued),
+        "other_lines": content.rows(others),
         "source_row": row,
-        "problems": problems.to_list(),
+        "other_rows": others,
+        "problems": problems.to_series().to_list(),
         **about,
         "stored_at": snapshot.raw_address(about["sha256"]),
     }

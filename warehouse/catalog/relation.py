@@ -15,6 +15,7 @@ SqlType = Literal[
     "DATE",
     "TIMESTAMPTZ",
     "VARCHAR[]",
+    "BIGINT[]",
     "MAP(VARCHAR, VARCHAR)",
 ]
 
@@ -26,6 +27,7 @@ POLARS_TYPES: dict[SqlType, pl.DataType] = {
     "DATE": pl.Date(),
     "TIMESTAMPTZ": pl.Datetime("us", "UTC"),
     "VARCHAR[]": pl.List(pl.String),
+    "BIGINT[]": pl.List(pl.Int64),
     "MAP(VARCHAR, VARCHAR)": pl.Map(pl.String, pl.String),
 }
 

@@ -31,6 +31,7 @@ _TYPES: dict["SqlType", object] = {
     "DATE": "date",
     "TIMESTAMPTZ": "timestamp",
     "VARCHAR[]": {"type": "array", "elementType": "string", "containsNull": True},
+    "BIGINT[]": {"type": "array", "elementType": "long", "containsNull": True},
     "MAP(VARCHAR, VARCHAR)": {
         "type": "map",
         "keyType": "string",

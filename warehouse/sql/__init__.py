@@ -28,8 +28,10 @@ def file_list(paths: Iterable[Path]) -> str:
     return "[" + ", ".join(literal(glob.escape(str(path))) for path in paths) + "]"
 
 
-def query_of(view: str) -> str:
-    return _text(view).replace("{chosen_prices}", chosen_prices())
+def query_of(view: str, chosen_runs: str = "standing = 'current'") -> str:
+    """`chosen_runs` is the condition under which a run is among those of serving.points."""
+    query = _text(view).replace("{chosen_prices}", chosen_prices())
+    return query.replace("{chosen_runs}", chosen_runs)
 
 
 def chosen_prices() -> str:

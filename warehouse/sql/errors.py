@@ -18,9 +18,13 @@ def failing(error: Exception) -> str:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turn DuckDB's errors that are about the lake, and not the query, into our own."""
+    """Turn DuckDB's errors that are about the lake or the machine into our own."""
     try:
         yield
+    except duckdb.OutOfMemoryException:
+        raise PerflakeError(
+            "The query ran out of memory. Narrow it: filter or aggregate before a join or a sort."
+        ) from None
     except duckdb.Error as error:
         if _OURS in (words := str(error).partition("\n\nLINE")[0]):
             raise PerflakeError(words.partition(_OURS)[2]) from None

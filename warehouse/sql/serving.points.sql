@@ -31,7 +31,7 @@ runs as (
         coalesce(results.prefill_throughput, prefill_throughput_mean) as prefill_throughput
     from serving.results as results
     join serving.standings using (run_id)
-    where standing = 'current'
+    where {chosen_runs}
 ),
 
 configurations as (

@@ -5,7 +5,7 @@ refuses the file.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -40,6 +40,7 @@ class _Described:
     setup: Setup
     approximate: frozenset[str]
     """The fields that a `~` marks."""
+    nodes: Mapping[str, Node]
 
 
 def read(content: Content, path: str) -> Reading | None:
@@ -113,7 +114,7 @@ def _described(pairs: dict[str, Node]) -> _Described:
         elif written and column.choices:
             written = slug(written)
         values[key] = _typed(pairs[key], written, column)
-    return _Described(Setup.of(values), frozenset(approximate))
+    return _Described(Setup.of(values), frozenset(approximate), pairs)
 
 
 def _run(node: Node, shared: _Described, caveats: list[str], extra: dict[str, str]) -> Run:
@@ -132,7 +133,9 @@ def _run(node: Node, shared: _Described, caveats: list[str], extra: dict[str, st
     figures = [_figure(label, value) for label, value in written.items() if value.value is not None]
     if len({(figure.metric, figure.stat) for figure in figures}) < len(figures):
         raise BadFile("two figures mean the same. Make each a run of its own.", node.line)
-    return Run(node.line, setup, figures, extra, findings)
+    taken = (shared.nodes[key] for key in inherited.stated if key not in pairs)
+    lines = node.lines().union(*map(Node.lines, taken))
+    return Run(node.line, setup, figures, extra, findings, other_rows=lines)
 
 
 def _figure(label: str, node: Node) -> Figure:
@@ -148,4 +151,4 @@ def _figure(label: str, node: Node) -> Figure:
     return Figure(meaning.metric, meaning.stat, value, label, written)
 
 
-FORMAT = Format("report", "a YAML report", read, "runs", version=1)
+FORMAT = Format("report", "a YAML report", read, "runs", version=2)

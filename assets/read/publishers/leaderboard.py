@@ -52,6 +52,8 @@ class _Entry:
     """One run as the list shows it."""
 
     line: int
+    """That of its details."""
+    model_line: int
     model: str
     details: str
 
@@ -116,8 +118,9 @@ def _entries(text: Text) -> list[_Entry]:
         rest = text.text[start.end() : following.start() if following else None]
         details = rest.lstrip().partition("\n")[0]
         if "concurrency" in details.lower():
-            line = text.text.count("\n", 0, start.end() + rest.index(details)) + 1
-            entries.append(_Entry(line, start["model"], " ".join(details.split())))
+            places = (start.end() + rest.index(details), start.start())
+            line, model_line = (text.text.count("\n", 0, place) + 1 for place in places)
+            entries.append(_Entry(line, model_line, start["model"], " ".join(details.split())))
     return entries
 
 
@@ -179,7 +182,7 @@ def _run(
         for name in _FIGURES
         if row[name] is not None
     ]
-    return Run(row["source_row"], setup, figures)
+    return Run(row["source_row"], setup, figures, other_rows=(entry.model_line, entry.line))
 
 
 def _stat(heading: Heading) -> str | None:
@@ -188,4 +191,4 @@ def _stat(heading: Heading) -> str | None:
     return mirrored(stat) if stat and "floor" in words else stat
 
 
-FORMAT = Format("leaderboard", "a pasted leaderboard page", read, "runs", version=1)
+FORMAT = Format("leaderboard", "a pasted leaderboard page", read, "runs", version=2)

@@ -21,6 +21,14 @@ _MAX_NODES = 200_000
 class Node:
     line: int
     value: "str | list[Node] | dict[str, Node] | None"
+    text_lines: range = range(0)
+    """Those that a single value's text stands on."""
+
+    def lines(self) -> set[int]:
+        """Those of its key and of all that it holds. An alias brings those of its anchor."""
+        held = self.value.values() if isinstance(self.value, dict) else self.value
+        inner = () if isinstance(held, str | None) else map(Node.lines, held)
+        return {self.line, *self.text_lines}.union(*inner)
 
     def plain(self) -> object:
         if isinstance(self.value, dict):
@@ -64,7 +72,10 @@ def parse(text: str) -> Node:
             return Node(line, [convert(n, n.start_mark.line + 1, depth + 1) for n in node.value])
         if isinstance(node, yaml.ScalarNode):
             is_null = not node.style and node.value in ("", "~", "null", "Null", "NULL")
-            return Node(line, None if is_null else node.value.strip())
+            # A block of text ends at the start of the next line.
+            last = node.end_mark.line + bool(node.end_mark.column)
+            text_lines = range(node.start_mark.line + 1, last + 1)
+            return Node(line, None if is_null else node.value.strip(), text_lines)
         pairs: dict[str, Node] = {}
         for key, value in node.value:
             name, key_line = str(key.value), key.start_mark.line + 1

@@ -1,6 +1,6 @@
 """From runs to series and their candidate changes. Only a series whose runs differ is redone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ _SAME_REQUESTS = 0.8
 
 def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of serving.series and of serving.candidate_changes. Those that hold are kept."""
-    runs = figures.runs(snapshot).filter(pl.col("left_out").is_null()).drop_nulls("measured_on")
+    runs = _usable(snapshot)
     inputs = _inputs(runs)
     kept = snapshot[SERIES].join(inputs, on=("series_id", "inputs"), how="semi")
     is_kept = is_among("series_id", kept["series_id"])
@@ -45,6 +45,22 @@ def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
         pl.concat(series).sort("series_id"),
         pl.concat(candidates).sort("series_id", "changed_on", "metric", "stat", "version_after"),
     )
+
+
+def daily(snapshot: Snapshot, change: Mapping[str, Any]) -> pl.DataFrame:
+    """What a row of serving.changes was found in: its figure's `value` on each day, with a run."""
+    runs = _usable(snapshot).filter(series_id=change["series_id"])
+    runs = _of_each_day(runs.select(*_OF_A_RUN, "source_row", "gpu_count").collect())
+    its = runs.filter(run_id=change["run_id_after"])
+    runs = runs.filter(series=its.filter(is_older_version=change["is_older_version"])["series"][0])
+    figure = FIGURES.filter(pl.col("stat").eq_missing(change["stat"]), metric=change["metric"])
+    points = _points(snapshot, runs).join(figure, on="figure", how="semi")
+    days = runs.group_by("day").agg(pl.col(*_OF_A_RUN, "source_row").first(), repeats=pl.len())
+    return days.join(points.select("day", value=pl.col("log").exp()), on="day").sort("day")
+
+
+def _usable(snapshot: Snapshot) -> pl.LazyFrame:
+    return figures.runs(snapshot).filter(pl.col("left_out").is_null()).drop_nulls("measured_on")
 
 
 def _inputs(runs: pl.LazyFrame) -> pl.DataFrame:

@@ -57,6 +57,11 @@ RUNS = Relation(
         FILE_ID,
         SOURCE_ROW,
         integer("last_row", "The last of its lines, if it takes several."),
+        Column(
+            "other_rows",
+            "BIGINT[]",
+            "Further lines that it was read from, such as a report's shared set-up.",
+        ),
     ),
     ("lineage.files",),
 )

@@ -122,6 +122,7 @@ class Estimator:
             nearest=pl.concat_list(self.described),
         )
         rest = valid.join(measured, on="place", how="anti")
+        rest = rest.filter(~self._is_empty)
         learnt = rest.join(self._learnable.select(groups).unique(), on=groups, how="semi")
         estimated = [self._modelled(learnt, self.model)] if learnt.height and self.model else []
         answered = (
@@ -150,9 +151,17 @@ class Estimator:
 
     @cached_property
     def _why_refused(self) -> pl.Expr:
-        """The reason for a valid shape that has neither a timing nor a model."""
+        """The reason for a valid shape that has neither a timing nor an estimate."""
         target, group = pl.lit(str(self.target)), _listed(self.recipe.groups)
-        return pl.format("{} has too few timings of {}. {}", target, group, pl.lit(self._evidence))
+        few = pl.format("{} has too few timings of {}. {}", target, group, pl.lit(self._evidence))
+        empty = f"{self.recipe.op.axis} is 0, so there is no work to time. It must be 1 or more."
+        return pl.when(self._is_empty).then(pl.lit(empty)).otherwise(few)
+
+    @cached_property
+    def _is_empty(self) -> pl.Expr:
+        """Tables may hold a size of 0. But only a decode step does any work there."""
+        axis = self.recipe.op.axis or ""
+        return (pl.col(axis) == 0) & (axis != "step")
 
     @property
     def _evidence(self) -> str:

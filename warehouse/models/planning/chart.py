@@ -9,12 +9,11 @@ from itertools import cycle
 import polars as pl
 
 from perflake.warehouse.models.planning.search import Plan
-from perflake.warehouse.models.planning.wording import fleet
+from perflake.warehouse.models.planning.wording import COSTS, fleet
 from perflake.warehouse.words import number
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _RIGHT, _BOTTOM = 860, 420, 70, 16, 170, 50
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#555555")
-_DEAREST_SHOWN = 12  # Times the recommended option's cost
 
 
 @dataclass(frozen=True)
@@ -41,23 +40,13 @@ class _Axis:
 
 
 def chart(plan: Plan) -> str:
-    """Each device's line is the cheapest set-up at each speed that meets the TTFT limit."""
-    best = plan.options.row(0, named=True)
-    is_priced = best["usd_per_million_tokens"] is not None
-    cost = "usd_per_million_tokens" if is_priced else "gpu_hours_per_million"
-    points = (
-        plan.considered.filter(plan.question.limits()["TTFT"])
-        .select("hardware", "evidence", speed="user_speed", cost=cost)
-        .filter(pl.col("cost") <= _DEAREST_SHOWN * best[cost])
-        .sort("speed", descending=True)
-    )
-    lines = points.filter(pl.col("cost") <= pl.col("cost").cum_min().over("hardware", "evidence"))
+    best, cost = plan.options.row(0, named=True), plan.cost
+    lines = plan.frontiers.select("hardware", "evidence", speed="user_speed", cost=cost)
     speeds = [*lines["speed"], best["user_speed"], plan.question.min_speed or best["user_speed"]]
     costs = [*lines["cost"], best[cost]]
     x = _Axis(min(speeds) / 1.2, max(speeds) * 1.2, _LEFT, _WIDTH - _RIGHT)
     y = _Axis(min(costs) / 1.5, max(costs) * 1.3, _HEIGHT - _BOTTOM, _TOP)
-    title = "USD per million tokens" if is_priced else "GPU hours per million output tokens"
-    parts = [*_frame(x, y, title, plan.question.min_speed), *_devices(lines, x, y)]
+    parts = [*_frame(x, y, COSTS[cost], plan.question.min_speed), *_devices(lines, x, y)]
 
     across = (x(1000 / best[f"tpot_{end}_ms"]) for end in ("low", "high"))
     at_x, at_y = x(best["user_speed"]), y(best[cost])

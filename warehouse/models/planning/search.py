@@ -40,6 +40,7 @@ _KIND = (*ENGINE, pl.col("prefill_gpus").is_null().alias("is_aggregated"))
 # Each round's step of concurrency in octaves, and how many configurations of a kind it tries.
 _REFINEMENTS = ((1 / 16, 3), (1 / 128, 1))
 _SAME_LENGTH = 0.03
+_DEAREST_SHOWN = 12  # Times the recommended option's cost
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,25 @@ class Plan:
         if self.options.height:
             return None
         return verdict.obstacle(self.question, self.considered, self.left_out)
+
+    @property
+    def cost(self) -> str:
+        """The column that the recommendation was chosen by."""
+        is_priced = self.options["usd_per_million_tokens"].count()
+        return "usd_per_million_tokens" if is_priced else "gpu_hours_per_million"
+
+    @property
+    def frontiers(self) -> pl.DataFrame:
+        """For a chart: each device's cheapest set-up at each speed, within the TTFT limit.
+
+        Measured and estimated set-ups each have a frontier of their own.
+        """
+        cost, least = pl.col(self.cost), self.options[self.cost][0]
+        return (
+            self.considered.filter(self.question.limits()["TTFT"], cost <= _DEAREST_SHOWN * least)
+            .sort("user_speed", descending=True)
+            .filter(cost <= cost.cum_min().over("hardware", "evidence"))
+        )
 
 
 def plan(snapshot: Snapshot, question: Question, say: Say = lambda message: None) -> Plan:

@@ -14,6 +14,11 @@ from perflake.warehouse.words import counted, number
 
 Option = Mapping[str, Any]
 
+COSTS = {
+    "usd_per_million_tokens": "USD per million tokens, in and out",
+    "gpu_hours_per_million": "GPU hours per million output tokens",
+}
+
 
 def interval(option: Option, figure: str) -> str:
     """That of its cost, ttft or speed."""
