@@ -17,6 +17,11 @@ def duration(ms: float) -> str:
     return f"{number(ms)} ms" if round(ms) < 1000 else f"{number(ms / 1000)} s"
 
 
+def listed(items: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
 def first_few(sentences: Sequence[str], most: int) -> str:
     more = len(sentences) - most
     return " ".join([*sentences[:most], *([f"And {more:,} more."] if more > 0 else [])])

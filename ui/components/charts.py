@@ -51,6 +51,11 @@ def by_device(hardware: Iterable[str | None]) -> dict[str, Any]:
     }
 
 
+def with_devices(rows: pl.DataFrame) -> pl.DataFrame:
+    labels = {name: names.device(name) for name in rows["hardware"].unique()}
+    return rows.with_columns(device=pl.Series(map(labels.get, rows["hardware"]), dtype=pl.String))
+
+
 def by_line(lines: Sequence[str]) -> alt.Color:
     scale = alt.Scale(domain=list(lines), range=list(_LINES))
     columns = max(1, _LEGEND_LETTERS // (6 + max(map(len, lines), default=0)))
@@ -82,8 +87,25 @@ def log_axis(values: pl.Series, title: str | None = None) -> dict[str, Any]:
     }
 
 
+def day_axis(name: str) -> alt.X:
+    """Days are in UTC, or a browser west of Greenwich would show each as the one before."""
+    axis = alt.Axis(format="%-d %b %Y", tickCount=6, tickMinStep=86_400_000, labelOverlap=True)
+    return alt.X(f"{name}:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
+
+
+def speed_limit(speed: float | None) -> list[alt.Chart]:
+    """The layer that marks the least speed for each user, if one is set."""
+    rule = alt.Chart(pl.DataFrame({"user_speed": [speed]})).mark_rule(strokeDash=[2, 3], color=INK)
+    return [rule.encode(x="user_speed:Q")] if speed else []
+
+
 def tooltips(rows: pl.DataFrame, columns: Iterable[str]) -> list[alt.Tooltip]:
     def tooltip(name: str) -> alt.Tooltip:
+        if rows[name].dtype == pl.Date:
+            title = names.column(name)
+            return alt.Tooltip(
+                field=name, timeUnit="utcyearmonthdate", type="temporal", title=title
+            )
         if not rows[name].dtype.is_numeric():
             return alt.Tooltip(field=name, type="nominal", title=names.column(name))
         form = (
@@ -145,7 +167,10 @@ def draw(
 ) -> dict[str, Any] | None:
     """Returns the clicked point."""
     styled = (
-        chart.properties(height=height)
+        # The height is the plot's own, so a long legend adds to it and takes nothing away.
+        chart.properties(
+            height=height, autosize=alt.AutoSizeParams(type="fit-x", contains="padding")
+        )
         .configure_axis(labelColor="#52616F", titleColor=INK, gridColor="#E8EDF2", labelLimit=260)
         .configure_axisBand(labelFlush=False)
         .configure_legend(

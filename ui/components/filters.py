@@ -1,14 +1,19 @@
-"""Widgets whose values live in the URL, so that a view can be shared."""
+"""Widgets whose values live in the URL, so that a view can be shared.
 
+If the URL names what a widget cannot show, the page says so and ends, and shows nothing else.
+"""
+
+import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import streamlit as st
 
-from perflake.ui.components import url
+from perflake.ui.components import text, url
 
 Option = TypeVar("Option")
+
+_MOST_QUOTED = 200
 
 
 def choice(
@@ -25,17 +30,76 @@ def choice(
     Without `remember`, a default such as the newest sweep moves on with the lake.
     """
     by_word = {str(option): option for option in options}
-    word = next(w for w in (url.read(name), str(default), *by_word) if w in by_word)
+    usual = str(default) if str(default) in by_word else next(iter(by_word))
+    word = _select(label, name, {w: shown(one) for w, one in by_word.items()}, usual, "", help)
     if remember:
         url.write(name, word)
+    return by_word[word or usual]
+
+
+def optional(
+    label: str,
+    name: str,
+    options: Iterable[str],
+    placeholder: str,
+    shown: Callable[[str], str] = str,
+) -> str | None:
+    """A choice that may be left empty."""
+    return _select(label, name, {word: shown(word) for word in options}, None, placeholder)
+
+
+def _select(
+    label: str,
+    name: str,
+    labels: dict[str, str],
+    default: str | None,
+    placeholder: str,
+    help: str | None = None,
+) -> str | None:
+    asked = url.read(name)
+    is_missing = asked is not None and asked not in labels
+    word = asked if asked in labels else None if is_missing and url.is_exact() else default
     st.selectbox(
-        label,
-        by_word,
-        format_func=lambda w: shown(by_word[w]),
+        text.as_label(label),
+        labels,
+        None if word is None or default is None else 0,
+        format_func=labels.__getitem__,
         help=help,
+        placeholder=placeholder or "Choose one",
         key=url.bind(name, word),
     )
-    return by_word[word]
+    if is_missing:
+        _give_up(label, name, asked, None)
+    return word
+
+
+def several(
+    label: str,
+    name: str,
+    options: Iterable[str],
+    placeholder: str,
+    shown: Callable[[str], str] = str,
+) -> tuple[str, ...]:
+    offered, asked = list(options), url.read_list(name)
+    missing = [word for word in asked if word not in offered]
+    # What is missing stays in the field, where the visitor can remove it.
+    kept = [word for word in asked if url.is_exact() or word in offered]
+    st.multiselect(
+        label,
+        [*offered, *(word for word in missing if word in kept)],
+        format_func=lambda word: word if word in missing else shown(word),
+        placeholder=placeholder,
+        key=url.bind(name, kept),
+    )
+    if missing:
+        _give_up(label, name, missing[0], kept)
+    return tuple(kept)
+
+
+def _give_up(label: str, name: str, asked: str | None, instead: list[str] | None) -> None:
+    if url.is_exact():
+        text.end(f"{label}: this release has no {_quoted(asked)} here. Choose another.")
+    url.write(name, instead)
 
 
 def amount(
@@ -47,12 +111,9 @@ def amount(
     has_label: bool = True,
 ) -> float | None:
     """A number above zero, or None when the field is empty."""
-    value = None
-    with suppress(ValueError):
-        value = float(url.read(name) or "")
-    value = value if value and 0 < value < 1e12 else None
+    value = _number(asked := url.read(name))
     st.number_input(
-        label,
+        text.as_label(label),
         min_value=0.0,
         value=None,
         step=step,
@@ -62,13 +123,42 @@ def amount(
         label_visibility="visible" if has_label else "collapsed",
         key=url.bind(name, value),
     )
+    if asked and not value:
+        _refuse(label, "a number above 0, or empty", asked)
     return value
 
 
-def size(label: str, name: str, default: int) -> int:
-    word = url.read(name) or ""
-    value = int(word) if word.isdecimal() and len(word) < 13 else default
-    st.number_input(label, min_value=0, step=1, key=url.bind(name, value))
+def size(label: str, name: str, default: int, least: int = 1) -> int:
+    asked = url.read(name) or str(default)
+    value = _number(asked)
+    whole = int(value) if value is not None and value.is_integer() else None
+    st.number_input(
+        text.as_label(label), min_value=0, value=None, step=1, key=url.bind(name, whole)
+    )
+    if whole is None or whole < least:
+        _refuse(label, f"a whole number from {least}", asked)
+    return whole
+
+
+def _number(word: str | None) -> float | None:
+    try:
+        value = float(word or math.nan)
+    except ValueError:
+        return None
+    return value if 0 <= value < 1e12 else None
+
+
+def _refuse(label: str, expected: str, asked: str) -> NoReturn:
+    text.end(f"{label} must be {expected}, but is {_quoted(asked)}.")
+
+
+def _quoted(word: str | None) -> str:
+    return f"“{(word or '')[:_MOST_QUOTED]}”"
+
+
+def words(label: str, name: str, placeholder: str) -> str:
+    value = url.read(name) or ""
+    st.text_input(label, placeholder=placeholder, key=url.bind(name, value))
     return value
 
 

@@ -1,9 +1,12 @@
 """Names for people: of columns, with their units, and of devices, frameworks and ops."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from perflake.ui.components import release
 from perflake.warehouse.analysis.targets import Target
+from perflake.warehouse.catalog import checks
 
 _COLUMNS = {
     "hardware": "Device",
@@ -44,10 +47,20 @@ _COLUMNS = {
     "num_heads": "Query heads",
     "num_key_value_heads": "KV heads",
     "message_size": "Message (elements)",
+    "publisher": "Source",
+    "energy_per_token": "Energy (J/token)",
+    "power_scope": "Energy of",
+    "usd_per_gpu_hour": "USD per GPU-hour",
+    "usd_per_million_tokens": "USD/1M tokens",
+    "advice": "What to do",
+    "stat": "Statistic",
+    "measured_on": "Measured on",
 }
 _ACRONYMS = "bmm dsa ep gdn gemm gpu id kv mhc mla mlp mlx nccl tgi tp tpot ttft"
 _WORDS = {word: word.upper() for word in _ACRONYMS.split()} | {
     "moe": "MoE",
+    "itl": "ITL",
+    "e2e": "end-to-end",
     "gpus": "GPUs",
     "num": "number of",
     "attn": "attention",
@@ -73,6 +86,10 @@ def words(name: str) -> str:
 
 def column(name: str) -> str:
     return _COLUMNS.get(name) or words(name)
+
+
+def check(name: str) -> str:
+    return checks.described(name).title
 
 
 def framework(name: str | None) -> str:
@@ -102,6 +119,17 @@ def device(name: str | None) -> str:
     plain = " ".join(map(_capitalised, name.split("_")))
     label = known.label if known and known.label else plain
     return re.sub(r"^(NVIDIA|AMD|Intel) (GeForce |Instinct )?| Blackwell| \(.*", "", label)
+
+
+def machine(setup: Mapping[str, Any], gpus: int | None) -> str:
+    """The devices and their number, and in brackets the engine and the precision."""
+    stack = (setup["framework"] and framework(setup["framework"]), setup["precision"])
+    details = ", ".join(filter(None, stack))
+    return (
+        f"{gpus or 0:,} × " * bool(gpus)
+        + device(setup["hardware"])
+        + f" ({details})" * bool(details)
+    )
 
 
 def target(one: Target) -> str:

@@ -1,25 +1,30 @@
 """The release that a visitor is looking at, and what all of its visitors share."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import streamlit as st
 
 from perflake.ui.components import url
+from perflake.warehouse.analysis import prices
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from perflake.warehouse.models.kernels.estimator import Estimator
-    from perflake.warehouse.models.serving.pricing import Pricer
 
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
 _Shown = tuple[str, int]
 """The stamp and the number of a release, which are the key of what is cached for it."""
 
 _NEWEST = "newest"
 _LOOK_EVERY_S = 5
 _MOST_LISTED = 200
-# These two limits keep the server's memory under 1 GiB on the public corpus.
+# These limits keep the server's memory under 1 GiB on the public corpus.
 _MOST_KEPT = 2
+_MOST_ANSWERS = 64
 _MEMORY_LIMIT = "256MB"
 
 
@@ -32,11 +37,31 @@ def estimator(op: str, target: Target) -> "Estimator":
     return _estimator(st.session_state["shown"], op, target)
 
 
-def pricer() -> "Pricer":
-    """A pricer is not shared between visitors. What it reads is cached in the lake."""
-    from perflake.warehouse.models.serving.pricing import Pricer
+def ask(
+    query: Callable[Concatenate[Snapshot, _Arguments], _Answer],
+    *arguments: _Arguments.args,
+    **named: _Arguments.kwargs,
+) -> _Answer:
+    """Run a query on the release, or give its earlier answer, which all visitors share.
 
-    return Pricer(current(), as_timed=True)
+    The arguments must be hashable. A query that reads the journal or the settings would go stale.
+    """
+    answer: _Answer = _answers(st.session_state["shown"])(query, *arguments, **named)
+    return answer
+
+
+def own_prices(given: dict[str, float]) -> tuple[tuple[str, float], ...]:
+    """Those of perflake.toml and of the page's fields, as the commands choose them."""
+    return tuple(prices.own_prices(current(), given, is_pinned=bool(url.read(url.RELEASE))).items())
+
+
+@st.cache_resource(max_entries=_MOST_KEPT, show_spinner=False)
+def _answers(shown: _Shown) -> Callable[..., Any]:
+    @lru_cache(_MOST_ANSWERS)
+    def answer(query: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        return query(_snapshot(shown), *arguments, **named)
+
+    return answer
 
 
 @st.cache_resource(max_entries=_MOST_KEPT, show_spinner="Opening the release…")

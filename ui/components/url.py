@@ -10,6 +10,8 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from perflake.ui import script_of
+
 RELEASE = "at"
 """Unlike a page's filters, this parameter goes along to the other pages."""
 
@@ -20,17 +22,41 @@ def follow(page: str) -> None:
     A widget is compared with the value that it last had. An `on_change` callback would not do,
     since it fires only once, in a run that the next request may stop.
     """
-    state, context = st.session_state, get_script_run_ctx()
+    state = st.session_state
     for name, last in state.get("last_values", {}).items():
         if (chosen := state.get(_key(name), last)) != last:
             write(name, chosen)
             state["last_values"][name] = chosen
-    has_gone_back_or_forward = context is not None and context.is_history_navigation
-    if has_gone_back_or_forward or state.get("page") != page:
+            state["is_exact"] = name == RELEASE
+    if _has_gone_back_or_forward() or state.get("page") != page:
         release = state.get("url", {}).get(RELEASE)
-        carried = {RELEASE: release} if release and not has_gone_back_or_forward else {}
+        carried = {RELEASE: release} if release and not _has_gone_back_or_forward() else {}
         state.update(url=carried | st.query_params.to_dict(), last_values={}, page=page)
+        state.update(is_exact=True, visit=visit() + 1)
     state["bound"] = {}
+
+
+def publish() -> None:
+    """Make the browser's URL follow, once for each run, since each change enters its history.
+
+    After the Back button, a page's defaults would push the visitor forward again.
+    """
+    if st.query_params.to_dict() != st.session_state["url"] and not _has_gone_back_or_forward():
+        st.query_params.from_dict(st.session_state["url"])
+    st.session_state["is_exact"] = True
+
+
+def is_exact() -> bool:
+    """Whether the view must be just what the URL names, as for a link or another release.
+
+    Otherwise the visitor has changed a filter, and those that depend on it may follow.
+    """
+    return bool(st.session_state["is_exact"])
+
+
+def visit() -> int:
+    """It grows whenever the browser's URL counts, and what widgets remember does not."""
+    return int(st.session_state.get("visit", 0))
 
 
 def read(name: str) -> str | None:
@@ -38,26 +64,44 @@ def read(name: str) -> str | None:
     return parameters.get(name)
 
 
+def read_list(name: str) -> list[str]:
+    return [word for word in (read(name) or "").split("\n") if word]
+
+
 def write(name: str, value: Any) -> None:
-    """None removes the parameter. The browser's URL follows when the next widget is bound."""
-    if value is None:
+    """None removes the parameter, and so does an empty list."""
+    if value is None or value == []:
         st.session_state["url"].pop(name, None)
     else:
-        st.session_state["url"][name] = str(value)
+        st.session_state["url"][name] = "\n".join(value) if isinstance(value, list) else str(value)
 
 
 def bind(name: str, value: Any) -> str:
     """Returns the key for a widget that shows this value, and whose changes go to the parameter."""
     state = st.session_state
     state[_key(name)] = state["last_values"][name] = state["bound"][name] = value
-    if st.query_params.to_dict() != state["url"]:
-        st.query_params.from_dict(state["url"])
     return _key(name)
 
 
 def bound_so_far() -> dict[str, Any]:
     """The values of the widgets that this run has drawn, which decide what it draws next."""
     return dict(st.session_state["bound"])
+
+
+def link(page: str, label: str, **parameters: object) -> None:
+    """A link to a view of another page, in the same release. The label is Markdown."""
+    named = {RELEASE: read(RELEASE), **parameters}
+    st.page_link(
+        script_of(page),
+        label=label,
+        icon=":material/arrow_forward:",
+        query_params={name: str(value) for name, value in named.items() if value is not None},
+    )
+
+
+def _has_gone_back_or_forward() -> bool:
+    context = get_script_run_ctx()
+    return context is not None and context.is_history_navigation
 
 
 def _key(name: str) -> str:

@@ -1,4 +1,1 @@
-"""The queries behind the dashboard. Each returns no more than a page can show."""
-
-MOST_ROWS = 1000
-"""The most rows that one table of a page shows."""
+"""The queries behind the dashboard. None knows of Streamlit."""

@@ -146,6 +146,13 @@ class Table:
         points = [*by, "is_error"]
         return fastest(medians.filter(_matches(where)).collect(), points).sort(points)
 
+    def timing(self, shape: Shape, latency_ms: float, like: Shape) -> dict[str, Any]:
+        """The source of one of a shape's medians. Of equal ones, that of the kernel most `like`."""
+        key = self._timings.key
+        medians = self.medians(key, {n: v for n, v in shape.items() if n in key})
+        its = medians.filter(is_error=False, latency_ms=latency_ms).to_dicts()
+        return max(its, key=lambda row: sum(row[name] == like.get(name) for name in key))
+
     def roofline(self, where: Shape) -> pl.DataFrame:
         """Real rows: one from each occupied patch of the chart, and the flagged ones."""
         is_flagged = pl.col("flags").list.len() > 0

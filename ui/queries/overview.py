@@ -1,9 +1,11 @@
-"""What a release holds."""
+"""What a release holds, and what it changed."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
 
+from perflake.warehouse.analysis import diff
 from perflake.warehouse.snapshot import Snapshot
 
 
@@ -19,7 +21,9 @@ class Totals:
     quarantined: int
     claims: int
     duplicate_claims: int
-    regressions: int
+    kernel_regressions: int
+    serving_regressions: int
+    serving_changes: int
 
 
 def totals(snapshot: Snapshot) -> Totals:
@@ -37,12 +41,26 @@ def totals(snapshot: Snapshot) -> Totals:
             (select count(*) from quality.quarantine) as quarantined,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from serving.claims where status = 'duplicate') as duplicate_claims,
-            (select count(*) from kernels.regressions) + (
+            (select count(*) from kernels.regressions) as kernel_regressions,
+            (
                 select count(distinct change_id) from serving.changes
                 where verdict = 'slower' and status = 'open'
-            ) as regressions
+            ) as serving_regressions,
+            (select count(distinct change_id) from serving.changes) as serving_changes
     """)
     return Totals(**found.row(0, named=True))
+
+
+def changes(snapshot: Snapshot, earlier: int, later: int) -> pl.DataFrame:
+    """The rows of `perflake diff`. Those that took rows away come first, and then the largest."""
+    found = diff.diff(*map(snapshot.of_release, (earlier, later)))
+    found.sort(key=lambda row: (row["change"] == "added", -row["rows_before"], -row["rows_after"]))
+    return pl.DataFrame(found, diff.COLUMNS, infer_schema_length=None)
+
+
+def in_words(changed: pl.DataFrame) -> str:
+    counts = Counter(changed["change"])
+    return ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "none changed"
 
 
 def coverage(snapshot: Snapshot, most_devices: int) -> pl.DataFrame:

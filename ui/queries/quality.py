@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from perflake.ui.queries import MOST_ROWS
 from perflake.ui.queries.kernels import Shape, Table
 from perflake.warehouse.catalog.relations.tables import PIECES
 from perflake.warehouse.snapshot import Snapshot
 
+_MOST_QUARANTINED = 50_000  # Each brings its line of the file.
 _WORST_FIRST = "list_position(['error', 'warning', 'info'], severity)"
 
 
@@ -14,7 +14,6 @@ def causes(snapshot: Snapshot) -> pl.DataFrame:
     return snapshot.frame(f"""
         from quality.causes
         order by {_WORST_FIRST}, findings desc, "check", cause
-        limit {MOST_ROWS}
     """)
 
 
@@ -40,12 +39,11 @@ def summary(snapshot: Snapshot) -> pl.DataFrame:
 
 def findings(snapshot: Snapshot, subject: str, check: str, severity: str) -> pl.DataFrame:
     return snapshot.frame(
-        f"""
+        """
         select source_row, explanation, dataset_id, run_id, file_id
         from quality.findings
         where coalesce(dataset_id, file_id) = $subject and "check" = $check and severity = $severity
         order by file_id, source_row
-        limit {MOST_ROWS}
         """,
         subject=subject,
         check=check,
@@ -68,15 +66,15 @@ def quarantine(snapshot: Snapshot) -> pl.DataFrame:
         select name as file_name, source_row, "check", explanation, raw_row[:300] as raw_row,
             file_id
         from quality.quarantine join lineage.files using (file_id)
-        order by all
-        limit {MOST_ROWS}
+        order by count(*) over (partition by "check"), "check", name, source_row
+        limit {_MOST_QUARANTINED}
     """)
 
 
 def expectations(snapshot: Snapshot) -> pl.DataFrame:
     """Of the last release that was checked, and the failures of candidates rejected since."""
     return snapshot.frame(
-        f"""
+        """
         with last as (
             select max(release) as release, max(logged_at) as at
             from quality.expectations
@@ -88,17 +86,15 @@ def expectations(snapshot: Snapshot) -> pl.DataFrame:
             or $is_newest and not accepted and not success
                 and logged_at > coalesce(last.at, '-infinity')
         order by success, logged_at desc, expectation
-        limit {MOST_ROWS}
         """,
         is_newest=snapshot.is_newest(),
     )
 
 
 def claims(snapshot: Snapshot) -> pl.DataFrame:
-    return snapshot.frame(f"""
+    return snapshot.frame("""
         select claim_id, metric, stat, value, unit, quote, name as file_name, source_row, file_id
         from serving.claims as claims join lineage.files using (file_id)
         where claims.status = 'proposed'
         order by file_name, source_row, source_column
-        limit {MOST_ROWS}
     """)

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from perflake.ui.queries import MOST_ROWS
 from perflake.warehouse.analysis.remeasure import SUSPECT_CHECKS
 from perflake.warehouse.catalog.ops import SWEEPABLE
 from perflake.warehouse.catalog.relations.views import SWEEP_DIED
@@ -20,7 +19,7 @@ def status(snapshot: Snapshot) -> pl.DataFrame:
     # The journal is read again afterwards, because a sweep may have ended in good order meanwhile.
     gone = [sweep_id for sweep_id in running["sweep_id"] if not snapshot.is_sweeping(sweep_id)]
     return snapshot.frame(
-        f"""
+        """
         select * exclude (is_dead) replace (
             if(is_dead or status = 'complete' and note is not null, 'partial', status) as status,
             if(is_dead, $died, note) as note
@@ -30,7 +29,6 @@ def status(snapshot: Snapshot) -> pl.DataFrame:
             from sweeps.status
         )
         order by logged_at desc
-        limit {MOST_ROWS}
         """,
         gone=gone,
         died=SWEEP_DIED,
@@ -56,7 +54,6 @@ def results(snapshot: Snapshot, sweep_id: str) -> pl.DataFrame:
         ) using (file_id, source_row)
         where sweep_id = $sweep_id
         order by file_id, source_row
-        limit {MOST_ROWS}
         """,
         sweep_id=sweep_id,
     )

@@ -7,15 +7,29 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from perflake.ui.components import charts, filters, names, release, source, tables, text
-from perflake.ui.queries import MOST_ROWS, kernels
+from perflake.ui.components import (
+    charts,
+    filters,
+    names,
+    regressions,
+    release,
+    source,
+    tables,
+    text,
+)
+from perflake.ui.queries import kernels
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.analysis.compare import Comparison, Side, compare
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.catalog.kernel_columns import IMPLEMENTATION_COLUMNS
-from perflake.warehouse.words import counted
+from perflake.warehouse.words import counted, listed
 
 EACH, ALL = "each dtype", "all shapes"
+VERDICTS = {
+    "slower": "slower",
+    "unclear": "not clearly different",
+    "same": "the same",
+    "faster": "faster",
+}
 JUDGEMENT = ("verdict", "median_ratio", "ratio_low", "ratio_high", "shapes")
 
 
@@ -34,36 +48,40 @@ def pick() -> tuple[str, Side, Side]:
     defaults = kernels.usual_pair(snapshot, op, held[op])
     base, base_dtypes = pick_side(op, "base", defaults[0], places[1])
     to, to_dtypes = pick_side(op, "to", defaults[1], places[2])
+    # A default that stayed in the URL would go on filtering once the targets have changed.
     with places[3]:
-        options = [EACH, *base_dtypes] if base != to or len(base_dtypes) < 2 else base_dtypes
-        base_dtype = filters.choice("Base dtype", "base_dtype", options)
+        usual = base_dtypes[0] if base == to and len(base_dtypes) > 1 else EACH
+        options = [EACH, *base_dtypes]
+        base_dtype = filters.choice("Base dtype", "base_dtype", options, usual, remember=False)
     if base_dtype == EACH or not to_dtypes:
         return op, Side(base), Side(to)
     with places[4]:
-        others = [dtype for dtype in to_dtypes if base != to or dtype != base_dtype]
-        to_dtype = filters.choice("To dtype", "to_dtype", others or to_dtypes)
+        others = [dtype for dtype in to_dtypes if base != to or dtype != base_dtype] or to_dtypes
+        to_dtype = filters.choice("To dtype", "to_dtype", others, base_dtype, remember=False)
     return op, Side(base, base_dtype), Side(to, to_dtype)
 
 
 def summary(found: Comparison, base: Side, to: Side) -> str:
-    def outcome(row: dict[str, Any]) -> str:
-        word = {"same": "the same", "unclear": "not clearly different"}.get(
-            row["verdict"], row["verdict"]
-        )
-        where = "" if to.dtype else f" in {found.dtype_of(row) or ALL}"
-        return f"{word}{where} ({row['median_ratio']:.2f}× the time)"
+    """It names every dtype, the slowest first."""
+
+    def size(row: dict[str, Any]) -> str:
+        where = "" if to.dtype else f"in {found.dtype_of(row) or ALL} "
+        return f"{where}({row['median_ratio']:.2f}× the time)"
 
     first, second = (
         f"{names.target(side.target)} {side.dtype or ''}".strip() for side in (base, to)
     )
     if base.target == to.target and to.dtype:
         first, second = base.dtype or "", f"{to.dtype} on {names.target(to.target)}"
-    largest = sorted(found.verdicts, key=lambda row: -row["shapes"])[:4]
-    shapes = counted(sum(row["shapes"] for row in found.verdicts), "paired shape")
-    caution = " The timing methods may differ." if any(row["warning"] for row in largest) else ""
-    return (
-        f"Against {first}, {second} is {', '.join(map(outcome, largest))}, over {shapes}.{caution}"
+    rows = sorted(found.verdicts, key=lambda row: -row["median_ratio"])
+    outcomes = (
+        f"{words} {listed(sizes)}"
+        for verdict, words in VERDICTS.items()
+        if (sizes := [size(row) for row in rows if row["verdict"] == verdict])
     )
+    shapes = counted(sum(row["shapes"] for row in rows), "paired shape")
+    caution = " The timing methods may differ." if any(row["warning"] for row in rows) else ""
+    return f"Against {first}, {second} is {'; '.join(outcomes)}, over {shapes}.{caution}"
 
 
 def show_map(found: Comparison) -> None:
@@ -115,28 +133,25 @@ def show_worst(found: Comparison) -> None:
     st.header("Worst shapes")
     worst = pl.DataFrame(found.worst(5), schema=found.pairs.schema).sort("ratio", descending=True)
     if row := tables.show(worst, "worst_shapes", selectable=True):
-        # A pair names its kernel only if both sides have one of that name.
-        shared = (*found.op.dtype_columns, *found.shape)
-        kernel = (name for name in IMPLEMENTATION_COLUMNS if row.get(name))
-        shape = {name: row[name] for name in (*shared, *kernel)}
-        for side in (found.base, found.to):
-            medians = Table(snapshot, side.pieces).medians([], shape | dict(side.dtypes))
-            source.show(medians.row(0, named=True))
+        for side, latency in ((found.base, "base_ms"), (found.to, "to_ms")):
+            shape = {name: row[name] for name in (*found.op.dtype_columns, *found.shape)}
+            table = Table(snapshot, side.pieces)
+            source.show(table.timing(shape | dict(side.dtypes), row[latency], like=row))
     else:
         text.note("Tick a row to see the source of both timings.")
 
 
-snapshot, answer = release.current(), text.answer_box()
-if not (held := kernels.targets_of(snapshot)):
-    text.empty(answer, "This release has no kernel tables to compare. Ingest some, or run a sweep.")
+snapshot = release.current()
+if not (held := release.ask(kernels.targets_of)):
+    text.empty("This release has no kernel tables to compare. Ingest some, or run a sweep.")
 op, base, to = pick()
 comparison = compare(snapshot, op, base, to)
 if base == to:
-    answer.text("Choose two different targets or dtypes.")
+    text.answer("Choose two different targets or dtypes.")
 elif not comparison.verdicts:
-    answer.text("These two have no shape in common. Try another target, or name a dtype for each.")
+    text.answer("These two have no shape in common. Try another target, or name a dtype for each.")
 else:
-    answer.text(summary(comparison, base, to))
+    text.answer(summary(comparison, base, to))
     dtypes = comparison.op.dtype_columns
     st.header("Verdicts")
     text.note("A ratio is the time over the base's, with its 95% interval. Within 5% is the same.")
@@ -155,9 +170,4 @@ else:
     show_worst(comparison)
 
 st.header("Regressions found on ingestion")
-found = snapshot.frame(f"from kernels.regressions order by median_ratio desc limit {MOST_ROWS}")
-if found.height:
-    columns = ("op", "hardware", "framework", "base_version", "framework_version", "dtype")
-    tables.show(found, "regressions", (*columns, "median_ratio", "shapes", "warning"))
-else:
-    text.note("None. Each new framework version is compared with the one before it.")
+regressions.show()

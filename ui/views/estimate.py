@@ -10,7 +10,7 @@ from perflake.ui.components import charts, filters, names, release, tables, text
 from perflake.ui.queries import estimates, kernels
 from perflake.warehouse.models.kernels.estimator import Estimator
 from perflake.warehouse.models.kernels.recipes import RECIPES
-from perflake.warehouse.words import number
+from perflake.warehouse.words import duration
 
 BACKTEST = ("gap", "shapes", "median_error_pct", "mean_error_pct", "p95_error_pct", "coverage_pct")
 
@@ -29,7 +29,7 @@ def ask_shape(estimator: Estimator, places: list[Any]) -> dict[str, Any]:
     for name in recipe.sizes:
         places += [] if places else st.columns(7)
         with places.pop(0):
-            shape[name] = filters.size(names.column(name), name, usual[name])
+            shape[name] = filters.size(names.column(name), name, usual[name], least=0)
     return shape
 
 
@@ -55,9 +55,9 @@ def curve(estimator: Estimator, shape: dict[str, Any], found: pl.DataFrame) -> A
     )
 
 
-snapshot, answer = release.current(), text.answer_box()
-if not (held := {op: its for op, its in kernels.targets_of(snapshot).items() if op in RECIPES}):
-    text.empty(answer, "This release has no table to estimate from. Ingest one, or run a sweep.")
+snapshot = release.current()
+if not (held := {op: its for op, its in release.ask(kernels.targets_of).items() if op in RECIPES}):
+    text.empty("This release has no table to estimate from. Ingest one, or run a sweep.")
 places = st.columns([1.3, 2.1, 1, 1, 1.1, 1.1])
 with places.pop(0):
     op = filters.choice("Op", "op", held, "gemm", shown=names.words)
@@ -69,20 +69,20 @@ with st.spinner("Fitting this table's model. It takes up to a minute, and only o
     estimator = release.estimator(op, target)
     model = estimator.model
 if estimator.timings.is_empty():
-    text.empty(answer, "Every timing of this table is flagged as an error.", f"perflake sweep {op}")
+    text.empty("Every timing of this table is flagged as an error.", f"perflake sweep {op}")
 
 shape = ask_shape(estimator, places)
 found = estimator.estimate(pl.DataFrame([shape]))
 row, subject = found.row(0, named=True), f"this {names.words(op)} shape on {names.target(target)}"
 if row["basis"] == "refused":
-    answer.text(f"No estimate: {row['reason']}")
+    text.answer(f"No estimate: {row['reason']}")
 elif row["basis"] == "measured":
-    answer.text(f"Measured: {subject} takes {number(row['latency_ms'])} ms.")
+    text.answer(f"Measured: {subject} takes {duration(row['latency_ms'])}.")
 else:
-    middle, low, high = (number(row[name]) for name in ("latency_ms", "low_ms", "high_ms"))
-    answer.text(
-        f"Estimate, {row['basis']}: {subject} takes {middle} ms, "
-        f"and nine times in ten between {low} and {high} ms."
+    middle, low, high = (duration(row[name]) for name in ("latency_ms", "low_ms", "high_ms"))
+    text.answer(
+        f"Estimate, {row['basis']}: {subject} takes {middle}, "
+        f"and nine times in ten between {low} and {high}."
     )
 if warning := estimator.method_warning(found):
     text.note(warning)

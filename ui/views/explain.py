@@ -5,16 +5,13 @@ from typing import Any
 import altair as alt
 import polars as pl
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from perflake.ui.components import charts, filters, names, release, source, tables, text
 from perflake.ui.queries import explanations, kernels
+from perflake.ui.queries.explanations import Explained, Sides
 from perflake.warehouse.analysis.targets import Target
-from perflake.warehouse.models.serving import breakdown
-from perflake.warehouse.models.serving.breakdown import Breakdown
 from perflake.warehouse.models.serving.formats import PRECISIONS
-from perflake.warehouse.models.serving.refused import Refused
-from perflake.warehouse.words import number
+from perflake.warehouse.words import duration, number
 
 PHASES = {"prefill": "Time to first token", "decode": "Time per output token"}
 KINDS = {
@@ -29,11 +26,9 @@ KINDS = {
 # Whether each has expert parallelism, and whether data-parallel attention.
 SPLITS = {"tensor": (False, False), "expert": (True, False), "expert and request": (True, True)}
 NOTHING, OWN = "nothing", "as published"
-MOST_DRAWN = 3000
 
 
-def ask(models: list[str]) -> tuple[dict[str, Any], list[Target]]:
-    held = pricer.offered
+def ask(models: list[str], held: list[Target]) -> tuple[dict[str, Any], list[Target]]:
     newest = list(dict.fromkeys(Target(one.hardware, one.framework, None) for one in held))
     usual = kernels.usual_target(newest)
     places = [*st.columns(3), *st.columns(6)]
@@ -60,7 +55,7 @@ def ask(models: list[str]) -> tuple[dict[str, Any], list[Target]]:
     load: dict[str, Any] = {}
     for place, (key, (label, default_size)) in zip(places[3:], sizes.items(), strict=False):
         with place:
-            load[key] = max(1, filters.size(label, key, default_size))
+            load[key] = filters.size(label, key, default_size)
     with places[7]:
         precision = filters.choice("Precision", "precision", [OWN, *PRECISIONS])
     with places[8]:
@@ -76,16 +71,16 @@ def ask_pools(gpus: int) -> dict[str, Any]:
     with places[0]:
         split = filters.choice("Split by", "split", SPLITS)
     with places[1]:
-        workers = max(1, filters.size("Workers", "workers", 1))
+        workers = filters.size("Workers", "workers", 1)
     with places[2]:
-        drafts = filters.size("Drafted tokens", "draft_tokens", 0)
+        drafts = filters.size("Drafted tokens", "draft_tokens", 0, least=0)
     with places[3]:
-        prefills = filters.size("Prefill workers", "prefill_workers", 0)
+        prefills = filters.size("Prefill workers", "prefill_workers", 0, least=0)
     has_ep, has_dp = SPLITS[split]
     setup = {"ep": gpus if has_ep else 1, "attention_dp": has_dp, "workers": workers}
     if prefills:
         with places[4]:
-            size = max(1, filters.size("GPUs of each", "prefill_gpus", gpus))
+            size = filters.size("GPUs of each", "prefill_gpus", gpus)
         with places[5]:
             has_ep, has_dp = SPLITS[filters.choice("Prefill split by", "prefill_split", SPLITS)]
         its = {
@@ -98,10 +93,10 @@ def ask_pools(gpus: int) -> dict[str, Any]:
     return setup | {"draft_tokens": drafts}
 
 
-def stacked(sides: list[Breakdown], phase: str) -> Any:
-    rows = explanations.by_kind(sides, phase)
+def stacked(sides: Sides, phase: str) -> Any:
+    rows = explanations.by_kind([*sides.values()], phase)
     rows = rows.with_columns(
-        target=pl.Series([names.target(sides[side].target) for side in rows["side"]]),
+        target=pl.Series([names.target([*sides][side]) for side in rows["side"]]),
         order=pl.col("kind").replace_strict(dict(zip(KINDS, range(len(KINDS)), strict=True))),
     )
     colour = alt.Color(
@@ -123,8 +118,8 @@ def stacked(sides: list[Breakdown], phase: str) -> Any:
     )
 
 
-def waterfall(sides: list[Breakdown], changes: pl.DataFrame, phase: str) -> Any:
-    ends = [names.target(side.target) for side in sides]
+def waterfall(sides: Sides, changes: pl.DataFrame, phase: str) -> Any:
+    ends = [names.target(target) for target in sides]
     steps = explanations.waterfall(changes.filter(phase=phase), *ends)
     colour = alt.Scale(
         domain=["total", "faster", "slower"], range=[charts.MUTED, "#2166AC", "#B2182B"]
@@ -142,48 +137,47 @@ def waterfall(sides: list[Breakdown], changes: pl.DataFrame, phase: str) -> Any:
     )
 
 
-def show_breakdown(models: list[str], answer: DeltaGenerator) -> None:
-    setup, targets = ask(models)
-    with st.spinner("Reading this target's tables…"):
-        sides = [Breakdown.on(pricer, target, setup, reads_files=False) for target in targets]
-        found, *others = [side.summary() for side in sides]
-    largest = max(
-        (row for row in found["ops"] if row["phase"] == "decode"), key=lambda row: row["share"]
+def in_words(found: Explained, target: Target) -> str:
+    if not (its := found.sides.get(target)):
+        return f"No estimate on {names.target(target)}: {found.refusals[target]}"
+    return (
+        f"Estimate: on {its['total_gpus']} × {names.target(target)}, the first token takes "
+        f"{duration(its['ttft_ms'])} and each later one {duration(its['tpot_ms'])}, for "
+        f"{number(its['output_throughput'])} output tok/s."
     )
-    answer.text(
-        f"Estimate: on {found['total_gpus']} × {names.target(targets[0])}, the first token takes "
-        f"{number(found['ttft_ms'])} ms and each later one {number(found['tpot_ms'])} "
-        f"ms, for {number(found['output_throughput'])} output tok/s. The largest part of a "
-        f"later token is {largest['op']}, at {largest['share']:.0%}."
-    )
+
+
+def show_breakdown(found: Explained) -> None:
+    (target, first), *_ = (sides := found.sides).items()
     for place, phase in zip(st.columns(2, gap="large"), PHASES, strict=True):
         with place:
             charts.draw(
-                stacked(sides, phase), f"stacked_{phase}", 200 + 55 * len(sides), has_source=False
+                stacked(sides, phase), f"stacked_{phase}", 50 * len(sides), has_source=False
             )
-    memory = found["memory"]
-    text.note(
-        f"Each GPU holds {memory['weights_gib']:.1f} GiB of weights and "
-        f"{memory['kv_cache_gib']:.1f} of {found['kv_dtype']} KV cache, of "
-        f"{number(memory['usable_gib']) if memory['usable_gib'] else 'unknown'} GiB to use. "
-        + " ".join(dict.fromkeys(note for one in (found, *others) for note in one["notes"]))
+    memory = first["memory"]
+    largest = max(
+        (op for op in first["ops"] if op["phase"] == "decode"), key=lambda op: op["share"]
     )
-    if others:
+    text.note(
+        f"On {names.target(target)}, the largest part of a later token is {largest['op']}, at "
+        f"{largest['share']:.0%}. Each GPU holds {memory['weights_gib']:.1f} GiB of weights and "
+        f"{memory['kv_cache_gib']:.1f} of {first['kv_dtype']} KV cache, of "
+        f"{number(memory['usable_gib']) if memory['usable_gib'] else 'unknown'} GiB to use. "
+        + " ".join(dict.fromkeys(note for one in sides.values() for note in one["notes"]))
+    )
+    if found.differences.height:
         st.header("What accounts for the difference")
-        differences = breakdown.differences(*sides)
-        for warning in breakdown.method_warnings(differences):
+        for warning in found.warnings:
             text.note(warning)
-        changes = pl.DataFrame(differences, infer_schema_length=None)
         for place, phase in zip(st.columns(2, gap="large"), PHASES, strict=True):
             with place:
-                charts.draw(
-                    waterfall(sides, changes, phase), f"waterfall_{phase}", 330, has_source=False
-                )
-        tables.show(changes, "estimated_changes")
-    st.header(f"Estimates by op on {names.target(targets[0])}")
-    tables.show(
-        pl.DataFrame(found["ops"], infer_schema_length=None).drop("dataset_id"), "estimated_ops"
-    )
+                chart = waterfall(sides, found.differences, phase)
+                charts.draw(chart, f"waterfall_{phase}", 250, has_source=False)
+        tables.show(found.differences, "estimated_changes")
+    st.header("Estimates by op")
+    text.note(f"On {names.target(target)}.")
+    ops = pl.DataFrame(first["ops"], infer_schema_length=None)
+    tables.show(ops.drop("dataset_id"), "estimated_ops")
 
 
 def against_measured(runs: pl.DataFrame, figure: str) -> Any:
@@ -195,9 +189,7 @@ def against_measured(runs: pl.DataFrame, figure: str) -> Any:
         for name, word in ((measured, "Measured"), (predicted, "Estimated"))
     )
     tips = ("device", "model_family", "framework", "gpu_count", "concurrency", measured, predicted)
-    rows = runs.with_columns(
-        device=pl.Series(map(names.device, runs["hardware"]), dtype=pl.String)
-    ).select(*tips, "file_id", "source_row")
+    rows = charts.with_devices(runs).select(*tips, "run_id", "file_id", "source_row")
     ends = [min(both, default=1), max(both, default=1)]
     equal = alt.Chart(pl.DataFrame({measured: ends, predicted: ends})).mark_line(color=charts.MUTED)
     dots = alt.Chart(rows).mark_point(filled=True, size=24, opacity=0.55)
@@ -207,25 +199,25 @@ def against_measured(runs: pl.DataFrame, figure: str) -> Any:
         tooltip=charts.tooltips(rows, tips),
         **charts.by_device(runs["hardware"]),
     )
-    return alt.layer(equal.encode(alt.X(**x), alt.Y(**y)), charts.traceable(dots))
+    return alt.layer(equal.encode(alt.X(**x), alt.Y(**y)), charts.traceable(dots, "run_id"))
 
 
-snapshot, answer, pricer = release.current(), text.answer_box(), release.pricer()
-if not (covered := explanations.models(snapshot)) or not pricer.offered:
+covered, offered = release.ask(explanations.models), release.ask(explanations.targets)
+if not (covered and offered):
     text.empty(
-        answer,
         "This release lacks model configurations or kernel tables. The public corpus has both.",
         "perflake ingest aiconfigurator",
     )
-try:
-    show_breakdown(covered, answer)
-except Refused as refusal:
-    answer.text(f"No estimate: {refusal}")
+setup, targets = ask(covered, offered)
+with st.spinner("Reading the targets' tables…"):
+    found = release.ask(explanations.explained, tuple(targets), **setup)
+text.answer(*(in_words(found, target) for target in targets))
+if found.sides:
+    show_breakdown(found)
 
 st.header("Estimated against measured")
-predictions = snapshot.frame(f"from estimates.serving order by run_id limit {MOST_DRAWN}")
-if predictions.height:
-    for row in explanations.errors(snapshot).to_dicts():
+if (predictions := release.ask(explanations.predictions)).height:
+    for row in release.ask(explanations.errors).to_dicts():
         errors = (
             f"{row[name]:.0f}% for {name.upper()}"
             for name in ("tpot", "ttft")
@@ -239,10 +231,11 @@ if predictions.height:
     clicked = []
     for place, figure in zip(st.columns(2, gap="large"), ("ttft", "tpot"), strict=True):
         with place:
-            clicked.append(charts.draw(against_measured(predictions, figure), figure, 400))
+            clicked.append(charts.draw(against_measured(predictions, figure), figure, 320))
     for point in clicked:
         source.show(point)
-    by_set_up = "from estimates.serving_errors order by is_moe, model_family, runs desc"
-    tables.show(snapshot.frame(by_set_up), "errors")
+    if (total := predictions["of_all"][0]) > predictions.height:
+        text.note(f"The charts show {predictions.height:,} of {total:,} runs, drawn at random.")
+    tables.show(release.ask(explanations.errors_by_setup), "errors", order="by model")
 else:
     text.note("No run has been predicted yet. Launch the backtest job in the Dagster UI.")

@@ -1,13 +1,12 @@
 """Releases, the difference between any two, and what derives from what."""
 
 import json
-from collections import Counter
 
 import polars as pl
 import streamlit as st
 
 from perflake.ui.components import filters, release, tables, text
-from perflake.ui.queries import MOST_ROWS, overview
+from perflake.ui.queries import overview
 from perflake.warehouse.analysis import diff
 
 LOOK = """
@@ -17,10 +16,10 @@ LOOK = """
     edge [color="#7A8794", arrowsize=0.6]
 """
 
-snapshot, answer = release.current(), text.answer_box()
-log = snapshot.frame(f"from lineage.releases order by release desc limit {MOST_ROWS}")
+snapshot = release.current()
+log = snapshot.frame("from lineage.releases order by release desc")
 if log.is_empty():
-    text.empty(answer, "There is no release yet. Each ingest that changes something makes one.")
+    text.empty("There is no release yet. Each ingest that changes something makes one.")
 
 
 def label(number: int) -> str:
@@ -37,16 +36,12 @@ with first:
         "From", "from", others, max(n for n in others if n < later), shown=label, remember=False
     )
 before, after = snapshot.of_release(earlier), snapshot.of_release(later)
-changes = diff.diff(before, after)
-
-counts = Counter(change["change"] for change in changes)
-what = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "none changed"
-answer.text(
+rows = release.ask(overview.changes, earlier, later)
+text.answer(
     f"From {label(earlier).lower()} to release {later}, "
-    f"of the kernel datasets, serving files and prices: {what}."
+    f"of the kernel datasets, serving files and prices: {overview.in_words(rows)}."
 )
-if changes:
-    rows = pl.DataFrame(changes, infer_schema_length=None)
+if rows.height:
     columns = (
         "change",
         "op",
@@ -58,19 +53,27 @@ if changes:
         "name",
         "note",
     )
-    chosen = tables.show(rows, "changes", columns, selectable=True)
+    chosen = tables.show(
+        rows, "changes", columns, selectable=True, order="revisions and losses first"
+    )
     if chosen and chosen["kind"] == "dataset":
         st.header("Its changed shapes")
         if (shapes := diff.diff_dataset(before, after, chosen["id"])).height:
-            tables.show(shapes, "changed_shapes")
+            text.note("The largest changes come first. Added and removed shapes follow them.")
+            tables.show(shapes, "changed_shapes", order="the largest change first")
         else:
             text.note("No latency changed.")
     else:
         text.note("Tick a dataset to see its changed shapes.")
 
 st.header("Releases")
-tables.show(log, "releases", ("release", "created_at", "message", "tags", "expired"))
+tables.show(
+    log,
+    "releases",
+    ("release", "created_at", "message", "tags", "expired"),
+    order="the newest first",
+)
 
 st.header("Lineage")
-edges = (f"{json.dumps(a)} -> {json.dumps(b)}" for a, b in overview.lineage(snapshot).rows())
+edges = (f"{json.dumps(a)} -> {json.dumps(b)}" for a, b in release.ask(overview.lineage).rows())
 st.graphviz_chart("\n".join(["digraph {", LOOK, *edges, "}"]), width="content")

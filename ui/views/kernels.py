@@ -11,7 +11,7 @@ from perflake.ui.queries import kernels
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.catalog.dtypes import DTYPES
 from perflake.warehouse.catalog.kernel_columns import KERNEL_COLUMNS
-from perflake.warehouse.words import counted, number
+from perflake.warehouse.words import counted, duration, number
 
 FILTERS_IN_A_ROW = 6
 FIGURES = ("latency_ms", "tflops", "gbytes_per_s", "roofline_fraction", "repeats", "flags")
@@ -79,9 +79,8 @@ def efficiency(table: Table, axis: str, down: str, where: dict[str, Any]) -> Any
     return alt.layer(charts.traceable(grid), rings.mark_point(size=40, color=charts.ALARM))
 
 
-def roofline(table: Table, axis: str, line: dict[str, Any]) -> Any:
-    if not table.op.cost or (rows := table.roofline(line)).is_empty():
-        return None
+def roofline(table: Table, axis: str, line: dict[str, Any], rows: pl.DataFrame) -> Any:
+    assert table.op.cost
     rows, hardware = charts.with_flags_as_text(rows), table.target.hardware
     known = None if table.op.cost.over_link else snapshot.catalog.devices.get(hardware)
     device = known.model_dump() if known else {}
@@ -122,12 +121,23 @@ def roofline(table: Table, axis: str, line: dict[str, Any]) -> Any:
     )
 
 
+def why_above(table: Table) -> str:
+    routing = (
+        "The roof assumes that tokens spread over as many experts as they can. Where routing is "
+        "skewed, fewer experts' weights are read than the chart counts. "
+    )
+    return routing * ("num_experts" in table.op.key) + (
+        "Timing loops replay the same buffers, so a small shape can beat memory from the cache. "
+        "A timing that no such cause can explain is flagged, and ringed in red."
+    )
+
+
 def summary(table: Table, axis: str, rows: pl.DataFrame) -> str:
     subject = f"{names.words(table.op.name)} on {names.target(table.target)}"
     if (clean := rows.filter(~pl.col("is_error"))).is_empty():
         return f"Every timing of this shape of {subject} is flagged as an error."
-    low, high = (number(extreme(clean["latency_ms"])) for extreme in (min, max))
-    words = f"At this shape, {subject} takes {low} to {high} ms"
+    low, high = (duration(extreme(clean["latency_ms"])) for extreme in (min, max))
+    words = f"At this shape, {subject} takes {low} to {high}"
     for rate, unit in (("tflops", "TFLOP/s"), ("gbytes_per_s", "GB/s")):
         if clean[rate].count():
             top = clean.row(clean[rate].arg_max() or 0, named=True)
@@ -135,6 +145,7 @@ def summary(table: Table, axis: str, rows: pl.DataFrame) -> str:
             words += f" and peaks at {number(top[rate])} {unit} ({where})"
             share = top["roofline_fraction"]
             words += f", {share:.0%} of what the device allows there" if share else ""
+            words += " (see below for how it can be more)" * ((share or 0) > 1)
             break
     flagged = rows["flags"].count()
     return f"{words}. " + (
@@ -142,9 +153,9 @@ def summary(table: Table, axis: str, rows: pl.DataFrame) -> str:
     )
 
 
-snapshot, answer = release.current(), text.answer_box()
-if not (held := kernels.targets_of(snapshot)):
-    text.empty(answer, "This release has no kernel tables. Ingest some, or run a sweep.")
+snapshot = release.current()
+if not (held := release.ask(kernels.targets_of)):
+    text.empty("This release has no kernel tables. Ingest some, or run a sweep.")
 places = st.columns([1.3, 2, 1.1, 1.1])
 with places.pop(0):
     op = filters.choice("Op", "op", held, "gemm", shown=names.words)
@@ -157,11 +168,11 @@ series = table.series()
 shape = pick_shape(table, series, places)
 
 if (axis := table.axis) is None:
-    answer.text(f"{names.words(op)} has no size to draw along, so its timings are listed.")
+    text.answer(f"{names.words(op)} has no size to draw along, so its timings are listed.")
     tables.show(table.rows(shape), "timings", (*table.line_columns, "latency_ms", "flags"))
-    st.stop()
+    raise text.PageEnds
 points, line_columns = with_lines(table, axis, table.medians([*table.line_columns, axis], shape))
-answer.text(summary(table, axis, points))
+text.answer(summary(table, axis, points))
 
 rate = next((name for name in ("tflops", "gbytes_per_s") if points[name].count()), None)
 clicked = []
@@ -169,7 +180,7 @@ for place, figure in zip(
     st.columns(2 if rate else 1, gap="large"), ("latency_ms", rate), strict=False
 ):
     with place:
-        clicked.append(charts.draw(curves(points, axis, figure or ""), figure or ""))
+        clicked.append(charts.draw(curves(points, axis, figure or ""), figure or "", 270))
 fixed = ", ".join(f"{name} = {value}" for name, value in shape.items() if value is not None)
 text.note(f"At {fixed}. Repeats are drawn as their median. Click a point for its source.")
 for point in clicked:
@@ -188,13 +199,20 @@ if sizes:
     with second:
         down = filters.choice("Heat map's rows", "rows", sizes, shown=names.column)
     with left:
-        clicked.append(charts.draw(efficiency(table, axis, down, shape | line), "efficiency", 380))
-if (chart := roofline(table, axis, line)) is not None:
+        clicked.append(charts.draw(efficiency(table, axis, down, shape | line), "efficiency", 300))
+if table.op.cost and (drawn := table.roofline(line)).height:
     with right if sizes else left:
-        clicked.append(charts.draw(chart, "roofline", 380))
+        clicked.append(charts.draw(roofline(table, axis, line, drawn), "roofline", 300))
         text.note("One real timing for each patch of the chart, from all shapes.")
+        if above := drawn.filter(pl.col("roofline_fraction") > 1).height:
+            text.note(f"Above the roof: {counted(above, 'point')}. {why_above(table)}")
 for point in clicked:
     source.show(point)
 
 st.header("The curves' points")
-tables.show(points, "timings", dict.fromkeys((*line_columns, axis, *FIGURES, "kernel_source")))
+tables.show(
+    points,
+    "timings",
+    dict.fromkeys((*line_columns, axis, *FIGURES, "kernel_source")),
+    order="by dtype and size",
+)

@@ -1,18 +1,18 @@
-"""What the lake holds, how its sources are doing, and what changed lately."""
+"""What changed, what needs attention, what the lake holds, and how its sources are doing."""
 
 import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import charts, release, tables, text
-from perflake.ui.queries import overview
+from perflake.ui.components import charts, regressions, release, tables, text, url
+from perflake.ui.queries import overview, trends
 from perflake.warehouse.analysis import sources
 from perflake.warehouse.analysis.credits import credits
 from perflake.warehouse.analysis.sources import Level
-from perflake.warehouse.words import counted, first_few
+from perflake.warehouse.words import counted, first_few, listed
 
 MOST_DEVICES = 12
-MOST_REJECTIONS = 3
+MOST_NAMED = 3
 
 
 def coverage_map(cells: pl.DataFrame, kind: str) -> None:
@@ -38,7 +38,7 @@ def coverage_map(cells: pl.DataFrame, kind: str) -> None:
     ink = alt.when("datum.is_dark").then(alt.value("white")).otherwise(alt.value(charts.INK))
     chart = grid.mark_rect(stroke="white", strokeWidth=2).encode(color=shade)
     chart += grid.mark_text().encode(text=alt.Text("held:Q", format=",d"), color=ink)
-    charts.draw(chart, kind, 50 + 27 * cells["hardware"].n_unique(), has_source=False)
+    charts.draw(chart, kind, 27 * cells["hardware"].n_unique(), has_source=False)
     if (others := cells["devices"][0] - MOST_DEVICES) > 0:
         text.note(f"And {counted(others, 'device')} with fewer.")
 
@@ -57,7 +57,7 @@ def show_rejection(failed: pl.DataFrame) -> None:
     first = failed.row(0, named=True)
     with st.container(border=True):
         st.markdown(":red[**A source was rejected.**]")
-        reasons = first_few(failed["explanation"].to_list(), MOST_REJECTIONS)
+        reasons = first_few(failed["explanation"].to_list(), MOST_NAMED)
         st.text(f"{reasons} The lake keeps what it had of {first['source']}.")
         if not failed["can_be_forced"].all():
             text.note("This cannot be forced. Mend the source, and ingest it again.")
@@ -70,55 +70,93 @@ def show_rejection(failed: pl.DataFrame) -> None:
         st.code(sources.force_command(snapshot, first), language="shell", wrap_lines=True)
 
 
-snapshot, answer = release.current(), text.answer_box()
-held, failing = overview.totals(snapshot), sources.failures(snapshot)
+def show_attention(held: overview.Totals, failing: pl.DataFrame) -> None:
+    st.header("Needs attention")
+    rejected = failing.filter("is_rejection").partition_by("source")
+    for failed in rejected[:MOST_NAMED]:
+        show_rejection(failed)
+    if (more := len(rejected) - MOST_NAMED) > 0:
+        text.note(f"And {more:,} more, under Failing checks. Each is forced in the same way.")
+    others = health.filter(pl.col("health") != "Rejected", level=Level.NEEDS_ATTENTION)
+    for name, state in others.select("source", "health").head(MOST_NAMED).rows():
+        text.warning(f"{state}: {name}. See Sources, below.")
+    waiting = (
+        ("Trends", held.serving_regressions, "open serving regression", ""),
+        ("Trends", held.kernel_regressions, "kernel regression", " between versions"),
+        ("Quality", held.claims, "claim", " waiting for review"),
+        ("Quality", held.errors, "error", ", which analyses leave out"),
+        ("Quality", held.quarantined, "row", " in quarantine"),
+    )
+    for page, count, noun, rest in waiting:
+        if count:
+            url.link(page, counted(count, noun) + rest)
+    if not (rejected or others.height or any(count for _, count, *_ in waiting)):
+        text.note("Nothing.")
+
+
+def show_changes(held: overview.Totals) -> None:
+    st.header("What changed")
+    changes = release.ask(trends.changes).figures.values() if held.serving_changes else ()
+    newest = sorted((rows[0] for rows in changes), key=lambda row: row["changed_on"], reverse=True)
+    for change in newest[:MOST_NAMED]:
+        st.text(trends.in_words(change))
+    for row in release.ask(trends.of_kernels).head(MOST_NAMED - bool(newest)).to_dicts():
+        st.text(regressions.in_words(row))
+    for entry in snapshot.log()[::-1][:MOST_NAMED]:
+        text.note(f"Release {entry['release']}, {entry['created_at']:%-d %b}: {entry['message']}.")
+    url.link("History", "Every release, and its changes")
+
+
+snapshot = release.current()
+held, failing = release.ask(overview.totals), sources.failures(snapshot)
 health = sources.health(snapshot, failing)
-if not snapshot.release.number and failing.is_empty():
-    text.empty(answer, "The lake is empty. Load the bundled sources, or name files of your own.")
+if not (number := snapshot.release.number) and failing.is_empty():
+    text.empty("The lake is empty. Load the bundled sources, or name files of your own.")
 
-answer.text(
-    f"Release {snapshot.release.number} holds {counted(held.timings, 'kernel timing')} and "
-    f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. {in_words(health)}"
-)
-rejected = failing.filter("is_rejection").partition_by("source")
-for failed in rejected[:MOST_REJECTIONS]:
-    show_rejection(failed)
-if (more := len(rejected) - MOST_REJECTIONS) > 0:
-    text.note(f"And {more:,} more, under Failing checks. Each is forced in the same way.")
-
-figures = {
-    "Kernel datasets": held.datasets,
-    "Models served": held.models,
-    "Regressions found": held.regressions,
-    "Errors flagged": held.errors,
-    "Rows quarantined": held.quarantined,
-    "Claims to review": held.claims,
+counts = {
+    "open serving regression": held.serving_regressions,
+    "kernel regression": held.kernel_regressions,
 }
-for place, (label, count) in zip(st.columns(len(figures)), figures.items(), strict=True):
-    place.metric(label, f"{count:,}", border=True)
+slower = listed([counted(count, noun) for noun, count in counts.items() if count])
+text.answer(
+    f"Release {number} came on {snapshot.release.created_at:%-d %b %Y}. {snapshot.release.message}."
+    if number
+    else "Nothing has been published.",
+    f"It has {slower}." if slower else "No regression has been found.",
+    in_words(health),
+)
+left, right = st.columns([2, 3], gap="large")
+with left:
+    show_attention(held, failing)
+with right:
+    show_changes(held)
 
-coverage = overview.coverage(snapshot, MOST_DEVICES)
+st.header("What the lake holds")
+st.text(
+    f"Release {number} holds {counted(held.timings, 'kernel timing')} and "
+    f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. They make "
+    f"{counted(held.datasets, 'kernel dataset')}, and serve {counted(held.models, 'model')}."
+)
+url.link("Runs", "Find a run by model, device or source")
+coverage = release.ask(overview.coverage, MOST_DEVICES)
 titles = {"kernels": "Kernel timings", "serving": "Serving runs"}
 for place, (kind, title) in zip(st.columns(2, gap="large"), titles.items(), strict=True):
     with place:
-        st.header(f"{title} by device and framework")
+        st.subheader(f"{title} by device and framework")
         coverage_map(coverage.filter(kind=kind), kind)
 
 st.header("Sources")
 text.note("Health is as of now. Files and rows are those of this release.")
 if health.height:
     columns = ("source", "health", "fetched_at", "files", "rows_loaded", "rows_quarantined")
-    tables.show(health, "sources", (*columns, "licence"))
+    tables.show(health, "sources", (*columns, "licence"), order="the worst first")
     if makers := credits(snapshot):
         text.note(f"Data: {'; '.join(makers)}.")
 
 if failing.height:
     st.header("Failing checks")
     text.note("Each stays until its own source is mended. A blocking one keeps data out.")
-    about = ("source", "check", "blocking", "can_be_forced", "explanation")
-    tables.show(failing, "failing_checks", about, wrap=True)
-
-if snapshot.release.number:
-    st.header("What changed lately")
-    lately = snapshot.frame("from lineage.releases order by release desc limit 5")
-    tables.show(lately, "releases", ("release", "created_at", "message", "tags"))
+    about = ("source", "check", "blocking", "can_be_forced", "explanation", "advice")
+    tables.show(
+        tables.with_advice(failing), "failing_checks", about, order="blocking ones first", wrap=True
+    )

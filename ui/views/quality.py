@@ -8,7 +8,10 @@ import streamlit as st
 
 from perflake.ui.components import charts, filters, names, release, source, tables, text
 from perflake.ui.queries import overview, quality
+from perflake.warehouse.catalog import checks
 from perflake.warehouse.words import counted
+
+WORST_FIRST = "the worst first"
 
 
 def show_among_neighbours(finding: dict[str, Any]) -> None:
@@ -37,7 +40,7 @@ def show_among_neighbours(finding: dict[str, Any]) -> None:
             )
         ),
     )
-    clicked = charts.draw(chart, f"neighbours_{finding['source_row']}", 300)
+    clicked = charts.draw(chart, f"neighbours_{finding['source_row']}", 240)
     text.note(
         "The ringed timing among its series: "
         + ", ".join(f"{k} = {v}" for k, v in series.items() if v is not None)
@@ -52,7 +55,8 @@ def show_causes(causes: pl.DataFrame) -> None:
         f"{counted(causes.height, 'cause')}, the worst first."
     )
     counts = [name for name in ("findings", "files", "datasets", "runs") if causes[name].sum()]
-    tables.show(causes, "causes", ("severity", "check", "cause", *counts, "example"))
+    columns = ("severity", "check", "advice", "cause", *counts, "example")
+    tables.show(tables.with_advice(causes), "causes", columns, order=WORST_FIRST, wrap=True)
 
 
 def show_findings(summary: pl.DataFrame) -> None:
@@ -70,7 +74,7 @@ def show_findings(summary: pl.DataFrame) -> None:
             "check",
             kinds,
             "spike:warning",
-            shown=lambda k: f"{names.words(kinds[k][0])} · {kinds[k][1]} · {kinds[k][2]:,}",
+            shown=lambda k: f"{names.check(kinds[k][0])} · {kinds[k][1]} · {kinds[k][2]:,}",
         )
     check, severity, _ = kinds[kind]
     subjects = {
@@ -86,9 +90,13 @@ def show_findings(summary: pl.DataFrame) -> None:
 
     with second:
         subject = filters.choice("Dataset or file", "of", subjects, shown=described)
-    findings = quality.findings(snapshot, subject, check, severity)
+    st.text(f"What to do: {checks.described(check).advice}")
+    text.note(f"In SQL and on the command line, this check is called {check}.")
+    findings = release.ask(quality.findings, subject, check, severity)
     drawing = st.container()
-    chosen = tables.show(findings, "findings", ("source_row", "explanation"), selectable=True)
+    chosen = tables.show(
+        findings, "findings", ("source_row", "explanation"), selectable=True, order="by line"
+    )
     chosen = chosen or findings.row(0, named=True)
     with drawing:
         show_among_neighbours(chosen)
@@ -99,17 +107,16 @@ def show_findings(summary: pl.DataFrame) -> None:
         summary,
         "findings_by_dataset",
         ("severity", "check", "op", "hardware", "part", "findings", "share_of_rows"),
+        order=WORST_FIRST,
     )
 
 
-snapshot, answer = release.current(), text.answer_box()
-held, expectations = overview.totals(snapshot), quality.expectations(snapshot)
+snapshot = release.current()
+held, expectations = release.ask(overview.totals), quality.expectations(snapshot)
 if not snapshot.release.number and expectations.is_empty():
-    text.empty(
-        answer, "Nothing has been checked yet. Every ingest checks its rows and its release."
-    )
+    text.empty("Nothing has been checked yet. Every ingest checks its rows and its release.")
 failed = expectations.filter(~pl.col("success"))
-answer.text(
+text.answer(
     f"Among {counted(held.timings + held.runs, 'timing')} and runs, the checks found "
     f"{counted(held.errors, 'error')}, which analyses leave out, and "
     f"{counted(held.warnings, 'warning')}. "
@@ -117,15 +124,18 @@ answer.text(
     f"Waiting for review: {counted(held.claims, 'claim')}."
     + (" A later candidate release was rejected." if failed["release"].has_nulls() else "")
 )
-if (summary := quality.summary(snapshot)).height:
-    show_causes(quality.causes(snapshot))
+if (summary := release.ask(quality.summary)).height:
+    show_causes(release.ask(quality.causes))
     show_findings(summary)
 
 st.header("Quarantine")
-if (quarantine := quality.quarantine(snapshot)).height:
+if (quarantine := release.ask(quality.quarantine)).height:
+    about = ("file_name", "source_row", "check", "advice", "explanation", "raw_row")
     tables.show(
-        quarantine, "quarantine", ("file_name", "source_row", "check", "explanation", "raw_row")
+        tables.with_advice(quarantine), "quarantine", about, order="the rarest causes first"
     )
+    if held.quarantined > quarantine.height:
+        text.note(f"These are {quarantine.height:,} of {held.quarantined:,}. SQL has the others.")
 else:
     text.note("Empty: every row was valid.")
 
@@ -135,10 +145,12 @@ if expectations.height:
         f"{expectations.height - failed.height} of {expectations.height} held. "
         "One without a release is of a rejected candidate."
     )
+    advised = tables.with_advice(expectations, "expectation")
     tables.show(
-        expectations,
+        advised.with_columns(pl.when(~pl.col("success")).then("advice")),
         "expectations",
-        ("release", "expectation", "success", "blocking", "explanation"),
+        ("release", "expectation", "success", "blocking", "explanation", "advice"),
+        order="failures first",
     )
 
 st.header("Claims that wait for review")
@@ -147,7 +159,10 @@ if (claims := quality.claims(snapshot)).height:
         "Read from prose or unclear tables. None is a result until perflake review accepts it."
     )
     tables.show(
-        claims, "claims", ("metric", "stat", "value", "unit", "quote", "file_name", "claim_id")
+        claims,
+        "claims",
+        ("metric", "stat", "value", "unit", "quote", "file_name", "claim_id"),
+        order="by file and line",
     )
 else:
     text.note("None.")

@@ -17,7 +17,7 @@ def run(stamp: str, query: str) -> guarded.Result:
     return guarded.run(snapshot, query, LIMITS)
 
 
-snapshot, answer = release.current(), text.answer_box()
+snapshot = release.current()
 editor, browser = st.columns([3, 2], gap="large")
 with editor:
     if example := st.session_state.get("example"):
@@ -32,7 +32,7 @@ with editor:
             f"{LIMITS.seconds:g} s and {LIMITS.memory_mb} MiB."
         )
 with browser:
-    schema = overview.schema(snapshot)
+    schema = release.ask(overview.schema)
     relation = filters.choice(
         "Schema", "relation", schema["relation"].unique(maintain_order=True), "serving.results"
     )
@@ -45,7 +45,7 @@ with browser:
 try:
     rows, has_more = run(snapshot.stamp(), query)
 except PerflakeError as error:
-    answer.text("The query did not run.")
+    text.answer("The query did not run.")
     text.problem(str(error))
 else:
     more = (
@@ -53,7 +53,7 @@ else:
         if has_more
         else counted(rows.height, "row")
     )
-    answer.text(
+    text.answer(
         f"In release {snapshot.release.number}, the query gives {more}."
         if snapshot.release.number
         else "The lake is empty, so every table is. Run perflake ingest to fill it."

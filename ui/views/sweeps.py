@@ -49,7 +49,7 @@ def show_sweep(sweep: dict[str, Any]) -> None:
         text.note(sweep["missing"])
     if (results := sweeps.results(snapshot, sweep["sweep_id"])).height:
         columns = ("shape", "status", "device", "latency_ms", "original_ms", "spread", "note")
-        tables.show(results, "sweep_results", columns)
+        tables.show(results, "sweep_results", columns, order="as they were measured")
     else:
         text.note(
             "This release has no results of it. What a sweep measures is published at its end."
@@ -94,20 +94,21 @@ def show_remeasure(to_remeasure: pl.DataFrame) -> None:
         to_remeasure,
         "remeasure",
         ("op", "hardware", "framework", "framework_version", "suspects", "gaps"),
+        order="those with the most first",
     )
 
 
-snapshot, answer = release.current(), text.answer_box()
+snapshot = release.current()
 configured = snapshot.settings()
 status = sweeps.status(snapshot)
-to_remeasure = sweeps.to_remeasure(snapshot)
+to_remeasure = release.ask(sweeps.to_remeasure)
 
 last = in_words(status.row(0, named=True)) if status.height else "No sweep has run yet."
 if sources.failures(snapshot).filter("blocking", source="sweeps").height:
     last += " Some results could not be published, and the Overview says why."
 suspects, gaps = (int(to_remeasure[name].sum()) for name in ("suspects", "gaps"))
 worth = f"{counted(suspects, 'suspect timing')} and {counted(gaps, 'gap')}"
-answer.text(
+text.answer(
     f"{last} "
     + (
         f"Worth measuring: {worth}, in {counted(to_remeasure.height, 'dataset')}."
@@ -124,7 +125,7 @@ st.header("Sweeps")
 if status.height:
     columns = ("logged_at", "status", "op", "provider", "runner", "device", "plan", "planned")
     counts = ("measured", "skipped", "failed", "pending", "seconds")
-    tables.show(status, "sweeps", (*columns, *counts, "note"))
+    tables.show(status, "sweeps", (*columns, *counts, "note"), order="the newest first")
     st.header("Results")
     by_id = {row["sweep_id"]: row for row in status.to_dicts()}
     places = st.columns([2, 1, 2], vertical_alignment="bottom")

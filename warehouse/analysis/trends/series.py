@@ -49,8 +49,8 @@ def follow(snapshot: Snapshot) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def daily(snapshot: Snapshot, change: Mapping[str, Any]) -> pl.DataFrame:
     """What a row of serving.changes was found in: its figure's `value` on each day, with a run."""
-    runs = _usable(snapshot).filter(series_id=change["series_id"])
-    runs = _of_each_day(runs.select(*_OF_A_RUN, "source_row", "gpu_count").collect())
+    of_series = _usable(snapshot).filter(series_id=change["series_id"])
+    runs = _of_each_day(of_series.select(*_OF_A_RUN, "source_row", "gpu_count").collect())
     its = runs.filter(run_id=change["run_id_after"])
     runs = runs.filter(series=its.filter(is_older_version=change["is_older_version"])["series"][0])
     figure = FIGURES.filter(pl.col("stat").eq_missing(change["stat"]), metric=change["metric"])

@@ -1,5 +1,7 @@
 """From an option's throughput to its fleet and its cost."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from perflake.warehouse import sql
@@ -20,15 +22,13 @@ _PRICES = f"""
 CHEAPEST_FIRST = ("usd_per_million_tokens", "gpu_hours_per_million", "tpot_high_ms")
 
 
-def prices(snapshot: Snapshot, question: Question, hardware: list[str]) -> pl.DataFrame:
+def prices(snapshot: Snapshot, given: Mapping[str, float], hardware: list[str]) -> pl.DataFrame:
     """For each device and each size of worker up to a node, as `best` chooses them."""
     every = pl.DataFrame({"hardware": hardware}, {"hardware": pl.String}).join(
         pl.DataFrame({"gpu_count": range(1, NODE + 1)}), how="cross"
     )
     held = snapshot.frame(_PRICES, hardware=hardware)
-    own = pl.col("hardware").replace_strict(
-        dict(question.prices), default=None, return_dtype=pl.Float64
-    )
+    own = pl.col("hardware").replace_strict(dict(given), default=None, return_dtype=pl.Float64)
     return every.join(held, on=("hardware", "gpu_count"), how="left").with_columns(
         usd_per_gpu_hour=pl.coalesce(own, "usd_per_gpu_hour"),
         price_from=pl.when(own.is_null()).then("price_from").otherwise(pl.lit("your own")),

@@ -72,7 +72,9 @@ def _answer(plan: Plan) -> Iterator[str]:
     yield f'<div class="figures">{"".join(cards)}</div>'
     if best["warning"]:
         yield _tag("p", best["warning"], "warning")
-    yield from (_tag("p", one) for one in (_trust(best), wording.measured_instead(plan)) if one)
+    yield from (
+        _tag("p", one) for one in (wording.trust(best), wording.measured_instead(plan)) if one
+    )
 
     yield _tag("h2", "Cost against speed")
     yield chart(plan)
@@ -112,26 +114,6 @@ def _figures(best: Option) -> Iterable[tuple[str, str, str]]:
     yield "GPUs", f"{best['total_gpus']:,}", best["hardware"]
     yield "First token", f"{number(best['ttft_ms'])} ms", interval(best, "ttft")
     yield "Speed for a user", f"{number(best['user_speed'])} tok/s", interval(best, "speed")
-
-
-def _trust(best: Option) -> str:
-    if best["evidence"] == "measured":
-        return (
-            f"The run {best['nearest_run']} measured this very set-up. The ranges are those in "
-            "which a run of your own is expected, nine times in ten."
-        )
-    nearest = "No run of this model has been measured."
-    if best["nearest_run"]:
-        nearest = f"The nearest measured run is {best['nearest_run']}: {best['nearest_setup']}."
-    if best["nearest_ttft_ms"] and best["nearest_tpot_ms"]:
-        nearest += (
-            f" Its first token took {number(best['nearest_ttft_ms'])} ms, and each user got "
-            f"{number(1000 / best['nearest_tpot_ms'])} tok/s."
-        )
-    return (
-        "These figures are estimates, with ranges that should hold nine times in ten. Measure the "
-        f"set-up before you commit to it. Their basis: {best['basis']}. {nearest}"
-    )
 
 
 def _row(option: Option) -> str:

@@ -119,7 +119,7 @@ class _Search:
     @cached_property
     def _prices(self) -> pl.DataFrame:
         its = self.candidates
-        return costs.prices(its.predictor.snapshot, its.question, its.hardware)
+        return costs.prices(its.predictor.snapshot, its.question.prices, its.hardware)
 
     def _costed(self, options: pl.DataFrame) -> pl.DataFrame:
         return costs.costed(options, self._prices, self.candidates.question)

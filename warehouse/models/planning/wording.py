@@ -69,6 +69,27 @@ def recommendation(option: Option) -> str:
     )
 
 
+def trust(option: Option) -> str:
+    """What an option's figures rest on."""
+    if option["evidence"] == "measured":
+        return (
+            f"The run {option['nearest_run']} measured this very set-up. The ranges are those in "
+            "which a run of your own is expected, nine times in ten."
+        )
+    nearest = "No run of this model has been measured."
+    if option["nearest_run"]:
+        nearest = f"The nearest measured run is {option['nearest_run']}: {option['nearest_setup']}."
+    if option["nearest_ttft_ms"] and option["nearest_tpot_ms"]:
+        nearest += (
+            f" Its first token took {number(option['nearest_ttft_ms'])} ms, and each user got "
+            f"{number(1000 / option['nearest_tpot_ms'])} tok/s."
+        )
+    return (
+        "These figures are estimates, with ranges that should hold nine times in ten. Measure the "
+        f"set-up before you commit to it. Their basis: {option['basis']}. {nearest}"
+    )
+
+
 def measured_instead(plan: Plan) -> str | None:
     """The cheapest measured option, beside a recommendation that is an estimate."""
     measured = plan.options.filter(evidence="measured")
