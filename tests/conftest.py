@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from model_samples import small_lake
 
 from perflake.pipelines.cli import main
 from perflake.warehouse.storage.lake import Lake
@@ -58,6 +59,17 @@ def reference(tmp_path_factory):
 @pytest.fixture
 def reference_copy(reference, tmp_path):
     return Lake.open(shutil.copytree(reference.root, tmp_path / "lake"))
+
+
+@pytest.fixture(scope="session")
+def tabled(tmp_path_factory):
+    return small_lake(tmp_path_factory.mktemp("tabled"))
+
+
+@pytest.fixture
+def own_lake(tabled, tmp_path):
+    """A copy of it, where commands look for their lake."""
+    return Lake.open(shutil.copytree(tabled.root, tmp_path / "lake"))
 
 
 @pytest.fixture

@@ -132,9 +132,8 @@ def size(label: str, name: str, default: int, least: int = 1) -> int:
     asked = url.read(name) or str(default)
     value = _number(asked)
     whole = int(value) if value is not None and value.is_integer() else None
-    st.number_input(
-        text.as_label(label), min_value=0, value=None, step=1, key=url.bind(name, whole)
-    )
+    start = None if whole is None else 0  # A field that may be empty gets a button to clear it.
+    st.number_input(text.as_label(label), 0, value=start, step=1, key=url.bind(name, whole))
     if whole is None or whole < least:
         _refuse(label, f"a whole number from {least}", asked)
     return whole

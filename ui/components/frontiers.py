@@ -13,6 +13,7 @@ OUTPUT = "output_throughput_per_gpu"
 _SET_UP = ("device", "gpu_count", "framework", "framework_version", "precision", "concurrency")
 _FIGURES = ("ttft_ms", "user_speed", OUTPUT)
 _PLACE = ("run_id", "file_id", "source_row")
+_OLD_TO_NEW = ("#C6B8D9", "#8FB8DE", "#3FA7A3", "#1F6FA8", "#04293F")
 _SPEED = alt.X("user_speed:Q", title=names.column("user_speed"), axis=alt.Axis(tickCount=8))
 
 
@@ -73,7 +74,7 @@ def by_day(frontiers: pl.DataFrame) -> Any:
     """One device's frontier on several days. The newest is the darkest."""
     tips = (*_SET_UP, *_FIGURES, "measured_on")
     rows = _labelled(frontiers).select(*tips, *_PLACE, as_of=pl.col("day").cast(pl.String))
-    shades = alt.Scale(range=["#A9CCE3", "#04293F"], interpolate="lab")
+    shades = alt.Scale(range=_OLD_TO_NEW[-rows["as_of"].n_unique() :])
     base = alt.Chart(rows).encode(
         _SPEED,
         alt.Y(**charts.log_axis(rows[OUTPUT])),

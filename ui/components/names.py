@@ -53,8 +53,11 @@ _COLUMNS = {
     "usd_per_gpu_hour": "USD per GPU-hour",
     "usd_per_million_tokens": "USD/1M tokens",
     "advice": "What to do",
-    "stat": "Statistic",
-    "measured_on": "Measured on",
+    "expectation": "Expected",
+    "setup": "Set-up",
+    "reason": "Why it is not ranked",
+    "workers_are": "Workers",
+    "cost_interval": "Its 90% interval",
 }
 _ACRONYMS = "bmm dsa ep gdn gemm gpu id kv mhc mla mlp mlx nccl tgi tp tpot ttft"
 _WORDS = {word: word.upper() for word in _ACRONYMS.split()} | {

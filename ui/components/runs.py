@@ -9,13 +9,21 @@ from perflake.ui.components import names, release, source, tables, text, url
 from perflake.ui.queries import runs
 from perflake.warehouse.words import counted
 
-_COLUMNS = ("model_family", "hardware", "gpu_count", "framework", "precision", "figures")
+_COLUMNS = (
+    "model_family",
+    "hardware",
+    "figures",
+    "conditions",
+    "gpu_count",
+    "framework",
+    "precision",
+)
 _ORDER = "by model and device"
 
 
-def show(rows: pl.DataFrame, *more: str) -> dict[str, Any] | None:
+def show(rows: pl.DataFrame) -> dict[str, Any] | None:
     """`rows` are some of `runs.every`. Returns the selected one."""
-    columns = (*_COLUMNS, "conditions", *more, "publisher", "measured_on", "run_id")
+    columns = (*_COLUMNS, "publisher", "measured_on", "reason")
     run = tables.show(rows, "run", columns, True, "run_id", _ORDER, wrap=True)
     if run:
         _show_one(run)
@@ -35,7 +43,7 @@ def _show_one(run: dict[str, Any]) -> None:
     snapshot = release.current()
     own, *copies = runs.with_copies(snapshot, run["run_id"])
     st.header("The selected run")
-    st.text(in_words(run))
+    st.text(f"{in_words(run)} Its id is {run['run_id']}.")
     left, right = st.columns([2, 3], gap="large")
     with left:
         tables.show(runs.figures_of(snapshot, run["run_id"]), "figures")

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from perflake.ui.components import release, text, url
+from perflake.ui.components import names, release, text, url
 from perflake.ui.queries import runs
 from perflake.warehouse.analysis.trace import trace
 from perflake.warehouse.catalog.setup import INFERRED
@@ -28,7 +28,8 @@ def show(selected: Mapping[str, Any] | None, has_link: bool = True) -> None:
         if len(on_line) > 1:
             text.note(f"{len(on_line):,} runs share this line.")
         for problem in found["problems"]:
-            st.text(problem)
+            check, _, rest = problem.partition(" ")
+            st.text(f"{names.check(check)} {rest}")
         if len(its) == 1:
             _show_setup(runs.setup_by_origin(its[0]))
         facts = {

@@ -25,7 +25,7 @@ _NAMED: dict[str, Callable[[str], str]] = {
 }
 _SHARES = ("roofline_fraction", "share_of_rows", "share", "spread")
 _ROW_PX, _WIDEST_PX = 30, 1000
-_WRAPPED_ROW_PX, _WRAPPED_PX = 68, 300
+_WRAPPED_ROW_PX, _WRAPPED_PX = 68, 280
 _LETTER_PX, _HEADING_LETTER_PX = 6.1, 5.6
 _ROWS_IN_VIEW = 10
 
@@ -134,6 +134,8 @@ def _format(column: pl.Series, label: str, widest: int) -> Any:
         return st.column_config.DatetimeColumn(
             label, format="D MMM YYYY, HH:mm", timezone="UTC", width=140
         )
+    if column.dtype == pl.Date:
+        return st.column_config.DateColumn(label, format="D MMM YYYY", width=max(width, 95))
     if not column.dtype.is_numeric():
         return st.column_config.Column(label, width=width)
     decimals = 0
@@ -146,6 +148,8 @@ def _format(column: pl.Series, label: str, widest: int) -> Any:
 
 def _exact(column: pl.Series, label: str) -> Any:
     """Every column needs a configuration, because Streamlit hides one for which it gets None."""
+    if column.dtype == pl.Date:
+        return st.column_config.DateColumn(label, format="YYYY-MM-DD")
     if column.dtype.is_float():  # The format "plain" would show 35.49 as 35.489999999999995.
         return st.column_config.NumberColumn(label, format="%.15g")
     return st.column_config.Column(label)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from perflake.warehouse.analysis import diff
+from perflake.warehouse.catalog.checks import NO_RUNS
 from perflake.warehouse.snapshot import Snapshot
 
 
@@ -19,6 +20,7 @@ class Totals:
     errors: int
     warnings: int
     quarantined: int
+    faulty_rows: int
     claims: int
     duplicate_claims: int
     kernel_regressions: int
@@ -27,7 +29,8 @@ class Totals:
 
 
 def totals(snapshot: Snapshot) -> Totals:
-    found = snapshot.frame("""
+    found = snapshot.frame(
+        """
         select
             (select coalesce(sum(row_count), 0)::bigint from kernels.datasets) as timings,
             (select count(*) from kernels.datasets) as datasets,
@@ -39,6 +42,7 @@ def totals(snapshot: Snapshot) -> Totals:
             (select count(*) from quality.findings where severity = 'error') as errors,
             (select count(*) from quality.findings where severity = 'warning') as warnings,
             (select count(*) from quality.quarantine) as quarantined,
+            (select count(*) from quality.quarantine where "check" not in $no_runs) as faulty_rows,
             (select count(*) from serving.claims where status = 'proposed') as claims,
             (select count(*) from serving.claims where status = 'duplicate') as duplicate_claims,
             (select count(*) from kernels.regressions) as kernel_regressions,
@@ -47,7 +51,9 @@ def totals(snapshot: Snapshot) -> Totals:
                 where verdict = 'slower' and status = 'open'
             ) as serving_regressions,
             (select count(distinct change_id) from serving.changes) as serving_changes
-    """)
+    """,
+        no_runs=list(NO_RUNS),
+    )
     return Totals(**found.row(0, named=True))
 
 

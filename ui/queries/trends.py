@@ -5,8 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from perflake.ui.queries.runs import amount, figure_name
-from perflake.warehouse.analysis import figures
 from perflake.warehouse.analysis.selection import Selection
 from perflake.warehouse.analysis.trends import answer, series, wording
 from perflake.warehouse.catalog.metrics import METRICS
@@ -15,17 +13,13 @@ from perflake.warehouse.snapshot import Snapshot
 
 Row = dict[str, Any]
 
-_VERDICTS = {"open": "Regression", "acknowledged": "Acknowledged", "reversed": "Reversed since"}
-
 
 @dataclass(frozen=True)
 class Changes:
     headline: str
     notes: list[str]
-    listed: pl.DataFrame
-    """A row for each change, as its most telling figure shows it."""
     figures: dict[str, list[Row]]
-    """The rows of serving.changes by change_id, the most telling first."""
+    """The rows of serving.changes by change_id: the worst change, and its main figure, first."""
 
 
 def models(snapshot: Snapshot) -> list[str]:
@@ -37,41 +31,21 @@ def changes(snapshot: Snapshot, model: str | None = None, own: bool = False) -> 
     selection = Selection({"model": model} if model else {}, snapshot.catalog)
     found = answer.trend(snapshot, selection, own=own)
     if found.is_empty:
-        return Changes(found.why_nothing(), [], pl.DataFrame(), {})
+        return Changes(found.why_nothing(), [], {})
     ordered = sorted(
         wording.by_change(found.changes), key=lambda rows: _harm(rows[0]), reverse=True
     )
-    listed = pl.DataFrame([_line(rows[0]) for rows in ordered], infer_schema_length=None)
     by_id = {rows[0]["change_id"]: rows for rows in ordered}
-    return Changes(found.headline(), list(found.notes()), listed, by_id)
+    return Changes(found.headline(), list(found.notes()), by_id)
+
+
+def is_regression(row: Row) -> bool:
+    return (row["verdict"], row["status"]) == ("slower", "open")
 
 
 def _harm(row: Row) -> tuple[bool, float]:
     """Whether it is an open regression, and how many times as long things take since."""
-    is_regression = (row["verdict"], row["status"]) == ("slower", "open")
-    return is_regression, row["ratio"] ** METRICS[row["metric"]].worse
-
-
-def _line(row: Row) -> Row:
-    return {
-        "verdict": _VERDICTS[row["status"]] if row["verdict"] == "slower" else "Faster",
-        "day": row["changed_on"],
-        "figure": figure_name(row["metric"], row["stat"]),
-        "change_pct": 100 * (row["ratio"] - 1),
-        "versions": wording.versions(row),
-        "setup": row["setup"],
-        "change_id": row["change_id"],
-    }
-
-
-def in_words(row: Row) -> str:
-    before, after = (amount(row[f"value_{side}"], row["unit"]) for side in ("before", "after"))
-    under = f", version {named}" if (named := wording.versions(row)) else ""
-    return (
-        f"{row['setup']} got {row['verdict']} on {row['changed_on']:%-d %b %Y}{under}. "
-        f"{figure_name(row['metric'], row['stat'])} went from {before} to {after}: "
-        f"{figures.size(row)}."
-    )
+    return is_regression(row), row["ratio"] ** METRICS[row["metric"]].worse
 
 
 def evidence(

@@ -7,16 +7,7 @@ import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from perflake.ui.components import (
-    charts,
-    filters,
-    names,
-    regressions,
-    release,
-    source,
-    tables,
-    text,
-)
+from perflake.ui.components import charts, filters, names, release, source, tables, text, url
 from perflake.ui.queries import kernels
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.analysis.compare import Comparison, Side, compare
@@ -123,7 +114,7 @@ def show_map(found: Comparison) -> None:
     charts.draw(
         charts.heat_map(cells, across, down, colour, ("ratio", "shapes")),
         "ratios",
-        400,
+        300,
         has_source=False,
     )
     text.note("Each cell is the median over the other sizes.")
@@ -169,5 +160,4 @@ else:
         text.note("None: the verdicts hold across all sizes.")
     show_worst(comparison)
 
-st.header("Regressions found on ingestion")
-regressions.show()
+url.link("Trends", "Every kernel that got slower with a new version")

@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import charts, regressions, release, tables, text, url
+from perflake.ui.components import changes, charts, release, tables, text, url
 from perflake.ui.queries import overview, trends
 from perflake.warehouse.analysis import sources
 from perflake.warehouse.analysis.credits import credits
@@ -12,6 +12,7 @@ from perflake.warehouse.analysis.sources import Level
 from perflake.warehouse.words import counted, first_few, listed
 
 MOST_DEVICES = 12
+MOST_UPRIGHT = 5
 MOST_NAMED = 3
 
 
@@ -22,7 +23,10 @@ def coverage_map(cells: pl.DataFrame, kind: str) -> None:
     labels = (tables.named(cells[name]) for name in ("hardware", "framework"))
     cells = cells.with_columns(label.fill_null("Not stated") for label in labels)
     is_dark = pl.col("held").log1p() > 0.6 * pl.col("held").max().log1p()
-    across = alt.Axis(orient="top", labelAngle=0, title=None, labelOverlap=False, labelFontSize=11)
+    slant = -30 if cells["framework"].n_unique() > MOST_UPRIGHT else 0
+    across = alt.Axis(
+        orient="top", labelAngle=slant, title=None, labelOverlap=False, labelFontSize=11
+    )
     grid = alt.Chart(cells.with_columns(is_dark=is_dark)).encode(
         x=alt.X("framework:N", axis=across, sort=None),
         y=alt.Y("hardware:N", sort=None, title=None, axis=alt.Axis(labelOverlap=False)),
@@ -84,8 +88,7 @@ def show_attention(held: overview.Totals, failing: pl.DataFrame) -> None:
         ("Trends", held.serving_regressions, "open serving regression", ""),
         ("Trends", held.kernel_regressions, "kernel regression", " between versions"),
         ("Quality", held.claims, "claim", " waiting for review"),
-        ("Quality", held.errors, "error", ", which analyses leave out"),
-        ("Quality", held.quarantined, "row", " in quarantine"),
+        ("Quality", held.faulty_rows, "invalid row", " in quarantine"),
     )
     for page, count, noun, rest in waiting:
         if count:
@@ -96,12 +99,13 @@ def show_attention(held: overview.Totals, failing: pl.DataFrame) -> None:
 
 def show_changes(held: overview.Totals) -> None:
     st.header("What changed")
-    changes = release.ask(trends.changes).figures.values() if held.serving_changes else ()
-    newest = sorted((rows[0] for rows in changes), key=lambda row: row["changed_on"], reverse=True)
+    found = release.ask(trends.changes).figures.values() if held.serving_changes else ()
+    firsts = (rows[0] for rows in found)
+    newest = sorted(firsts, key=lambda r: (trends.is_regression(r), r["changed_on"]), reverse=True)
     for change in newest[:MOST_NAMED]:
-        st.text(trends.in_words(change))
+        st.text(changes.serving_in_words(change))
     for row in release.ask(trends.of_kernels).head(MOST_NAMED - bool(newest)).to_dicts():
-        st.text(regressions.in_words(row))
+        st.text(changes.kernel_in_words(row))
     for entry in snapshot.log()[::-1][:MOST_NAMED]:
         text.note(f"Release {entry['release']}, {entry['created_at']:%-d %b}: {entry['message']}.")
     url.link("History", "Every release, and its changes")
@@ -122,7 +126,7 @@ text.answer(
     f"Release {number} came on {snapshot.release.created_at:%-d %b %Y}. {snapshot.release.message}."
     if number
     else "Nothing has been published.",
-    f"It has {slower}." if slower else "No regression has been found.",
+    f"The lake has {slower}." if slower else "No regression has been found.",
     in_words(health),
 )
 left, right = st.columns([2, 3], gap="large")
@@ -137,7 +141,10 @@ st.text(
     f"{counted(held.runs, 'serving run')} on {counted(held.devices, 'device')}. They make "
     f"{counted(held.datasets, 'kernel dataset')}, and serve {counted(held.models, 'model')}."
 )
-url.link("Runs", "Find a run by model, device or source")
+with st.container(horizontal=True):
+    url.link("Runs", "Find a run by model, device or source")
+    if held.errors:
+        url.link("Quality", f"See the {counted(held.errors, 'error')} that analyses leave out")
 coverage = release.ask(overview.coverage, MOST_DEVICES)
 titles = {"kernels": "Kernel timings", "serving": "Serving runs"}
 for place, (kind, title) in zip(st.columns(2, gap="large"), titles.items(), strict=True):
@@ -156,7 +163,6 @@ if health.height:
 if failing.height:
     st.header("Failing checks")
     text.note("Each stays until its own source is mended. A blocking one keeps data out.")
-    about = ("source", "check", "blocking", "can_be_forced", "explanation", "advice")
-    tables.show(
-        tables.with_advice(failing), "failing_checks", about, order="blocking ones first", wrap=True
-    )
+    advised = tables.with_advice(failing).rename({"check": "expectation"})
+    about = ("source", "expectation", "blocking", "can_be_forced", "explanation", "advice")
+    tables.show(advised, "failing_checks", about, order="blocking ones first", wrap=True)

@@ -1,6 +1,7 @@
 """What to deploy for a model, a workload and limits, and what it will cost."""
 
 import shlex
+from collections.abc import Iterator
 from typing import Any
 
 import altair as alt
@@ -11,9 +12,9 @@ from perflake.ui.components import charts, filters, names, prices, release, tabl
 from perflake.ui.queries import explanations, plans
 from perflake.warehouse.models.planning import wording
 from perflake.warehouse.models.planning.search import Plan
-from perflake.warehouse.words import duration, number
+from perflake.warehouse.words import duration, listed, number
 
-EVIDENCE = ["measured", "estimated"]
+VERBS = {"measured": "was measured", "estimated": "is estimated"}
 SET_UP = ("evidence", "device", "framework", "precision", "total_gpus", "concurrency")
 OPTIONS = (
     "rank",
@@ -75,10 +76,20 @@ def recommendation(best: dict[str, Any]) -> str:
             f"${number(best['usd_per_million_tokens'])} per million tokens"
         )
     return (
-        f"Deploy {names.machine(best, best['total_gpus'])}, {cost}: it is {best['evidence']} to "
-        f"give a first token in {duration(best['ttft_ms'])} and each user "
+        f"Deploy {names.machine(best, best['total_gpus'])}, {cost}: it {VERBS[best['evidence']]} "
+        f"to give a first token in {duration(best['ttft_ms'])} and each user "
         f"{number(best['user_speed'])} tok/s."
     )
+
+
+def reservations(plan: Plan) -> Iterator[str]:
+    if "measured" not in plan.options["evidence"]:
+        yield "No measured run of this workload meets these limits."
+    elif instead := wording.measured_instead(plan):
+        yield instead
+    unpriced = plan.options.filter(pl.col(plan.cost).is_null())["hardware"].unique().sort()
+    if devices := listed([names.device(name) for name in unpriced]):
+        yield f"These meet the limits too and may be cheaper, but have no price: {devices}."
 
 
 def cost_against_speed(plan: Plan) -> Any:
@@ -94,11 +105,11 @@ def cost_against_speed(plan: Plan) -> Any:
     colour = charts.by_device(lines["hardware"])["color"]
     rows = lines.with_columns(tables.named(lines["framework"])).select(tips)
     base = alt.Chart(rows).encode(x, y, tooltip=charts.tooltips(rows, tips))
-    estimated, measured = (
-        base.transform_filter(alt.datum.evidence == one) for one in EVIDENCE[::-1]
+    measured, estimated = (base.transform_filter(alt.datum.evidence == one) for one in VERBS)
+    key = alt.Scale(domain=[*VERBS], range=["circle", "M-2,0h1.1M-0.5,0h1.1M1,0h1.1"])
+    legend = alt.Legend(
+        symbolFillColor=charts.INK, symbolStrokeColor=charts.INK, symbolSize=110, labelOffset=10
     )
-    key = alt.Scale(domain=EVIDENCE, range=["circle", "M-2,0h1.1M-0.5,0h1.1M1,0h1.1"])
-    legend = alt.Legend(symbolFillColor=charts.INK, symbolStrokeColor=charts.INK, symbolSize=140)
     chosen = alt.Chart(best).encode(y)
     return alt.layer(
         estimated.mark_line(strokeDash=[6, 4], strokeWidth=1.8).encode(color=colour),
@@ -177,13 +188,9 @@ else:
         charts.draw(cost_against_speed(plan), "plan", 380, has_source=False)
         text.note(
             "Dashed lines are estimates: each device's cheapest set-up at each speed. Solid dots "
-            "are measured runs of this workload. The bar is the recommendation's 90% interval. "
-            + (
-                wording.measured_instead(plan)
-                or "No measured option meets these limits."
-                * ("measured" not in plan.options["evidence"])
-            )
+            "are measured runs of this workload. The bar is the recommendation's 90% interval."
         )
+        st.text(" ".join(reservations(plan)))
 chart.download_button(
     "Download the report",
     found.report,

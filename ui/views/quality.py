@@ -55,7 +55,7 @@ def show_causes(causes: pl.DataFrame) -> None:
         f"{counted(causes.height, 'cause')}, the worst first."
     )
     counts = [name for name in ("findings", "files", "datasets", "runs") if causes[name].sum()]
-    columns = ("severity", "check", "advice", "cause", *counts, "example")
+    columns = ("severity", "check", "advice", *counts, "example", "cause")
     tables.show(tables.with_advice(causes), "causes", columns, order=WORST_FIRST, wrap=True)
 
 

@@ -30,7 +30,7 @@ for place, (label, name, column, shown) in zip(places, FILTERS, strict=True):
 if (found := runs.matching(found, search)).is_empty():
     text.end(f"None of the {counted(every.height, 'run')} has all of that. Try fewer words.")
 
-if run := table.show(found, "reason"):
+if run := table.show(found):
     text.answer(table.in_words(run), run["conditions"] and f"Conditions: {run['conditions']}.")
 else:
     among = f" of {every.height:,}" * (found.height < every.height)

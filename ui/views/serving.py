@@ -197,5 +197,5 @@ else:
 if (apart := every.filter(pl.col("standing").is_in(["flagged", "not comparable"]))).height:
     st.header("Not comparable")
     text.note("These runs are in no ranking, and must not be ranked against each other either.")
-    run_table.show(apart, "reason")
+    run_table.show(apart)
 url.link("Runs", "Browse and search every run")

@@ -8,13 +8,12 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import (
+    changes,
     charts,
     filters,
     names,
-    regressions,
     release,
     source,
-    tables,
     text,
 )
 from perflake.ui.queries import runs, trends
@@ -66,7 +65,9 @@ def show_change(rows: list[Row]) -> None:
         and f"Acknowledged: {change['reason'] or 'no reason given'}."
     )
     words.text(
-        "\n".join(filter(None, (trends.in_words(change), change["note"], kernels, accepted)))
+        "\n".join(
+            filter(None, (changes.serving_in_words(change), change["note"], kernels, accepted))
+        )
     )
     charts.draw_with_source(over_time(days, change), f"series_{change['change_id']}", 260)
     text.note(
@@ -78,7 +79,7 @@ def show_change(rows: list[Row]) -> None:
         with place:
             st.subheader(title)
             source.show(runs.with_copies(release.current(), change[column])[0])
-    if (change["verdict"], change["status"]) == ("slower", "open"):
+    if trends.is_regression(change):
         text.note("If it is expected, accept it, and it will no longer fail a gate:")
         accept = ["perflake", "trend", "--acknowledge", change["change_id"], "--reason", "TEXT"]
         st.code(shlex.join(accept), language="shell")
@@ -93,16 +94,18 @@ with second:
     whose = filters.choice("Whose runs", "whose", WHOSE, shown=WHOSE.__getitem__, remember=False)
 found = release.ask(trends.changes, model, whose == "own")
 worst = next(iter(found.figures.values()), None)
-is_bad = worst and found.listed["verdict"][0] == "Regression"
-text.answer(found.headline, f"The worst: {trends.in_words(worst[0])}" if worst and is_bad else None)
+is_bad = worst and trends.is_regression(worst[0])
+text.answer(
+    found.headline, f"The worst: {changes.serving_in_words(worst[0])}" if worst and is_bad else None
+)
 
 if worst:
     st.header("Serving changes, the worst first")
-    row = tables.show(found.listed, "change", (), True, "change_id", "the worst first")
+    row = changes.of_serving(rows[0] for rows in found.figures.values())
     st.header("The selected change" if row else "The first of them")
     show_change(found.figures[row["change_id"]] if row else worst)
 if found.notes:
     st.header("What could not be judged, and credits")
     st.text("\n".join(found.notes))
 st.header("Kernels that got slower with a new version")
-regressions.show()
+changes.of_kernels()

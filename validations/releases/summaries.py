@@ -11,6 +11,7 @@ import polars as pl
 
 from perflake.validations.problems import figure
 from perflake.warehouse.analysis.targets import DESCRIBED
+from perflake.warehouse.catalog.checks import NO_RUNS
 from perflake.warehouse.catalog.ops import OPS
 from perflake.warehouse.catalog.publishers import VANISHED
 from perflake.warehouse.catalog.relations.serving import CLAIMS, RUNS
@@ -26,7 +27,6 @@ _KEYS = {"file_id": FILES, "dataset_id": PIECES, "run_id": RUNS}
 
 
 _MOST_LOSSES_NAMED = 3
-_NO_RUNS = ("summary_row", "not_a_serving_run")
 _KERNEL_TABLE = pl.concat_list(pl.format("kernels.{}", "op")).alias("relations")
 _IS_CURRENT = pl.col("status") == "current"
 
@@ -159,7 +159,7 @@ class Summaries:
             is_new=~is_among("file_id", self._before[FILES]["file_id"])
         )
         # A total, or a benchmark of another kind, is rightly no run, and no sign of a bad file.
-        faulty = self._after[QUARANTINE].filter(~is_among("check", _NO_RUNS))
+        faulty = self._after[QUARANTINE].filter(~is_among("check", NO_RUNS))
         files = files.join(faulty.group_by("file_id").len("faulty"), on="file_id", how="left")
         count = pl.col("faulty").fill_null(0)
         words = pl.format("{} of the {} rows of {} are quarantined.", count, "rows_in", "name")

@@ -113,7 +113,7 @@ def size(row: Row) -> str:
 
 def setups(rows: list[dict[str, Any]]) -> list[str]:
     """Each run's set-up in a few words, and in more where those would not tell two apart."""
-    briefs, more = [_in_brief(row) for row in rows], [details(row) for row in rows]
+    briefs, more = [in_brief(row) for row in rows], [details(row) for row in rows]
     alike = defaultdict(list)
     for brief, row, its in zip(briefs, rows, more, strict=True):
         its |= {"checkpoint": row["checkpoint"]} if row["checkpoint"] else {}
@@ -125,7 +125,8 @@ def setups(rows: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _in_brief(run: Row) -> str:
+def in_brief(run: Row) -> str:
+    """How `setups` begins."""
     count = f"{run['gpu_count']} x " if (run["gpu_count"] or 1) > 1 else ""
     parts = (
         run["model_family"],

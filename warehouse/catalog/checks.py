@@ -8,9 +8,9 @@ class Check(NamedTuple):
     advice: str
 
 
-_LEFT_OUT = "Analyses leave out those that are errors."
+_LEFT_OUT = "Analyses leave errors out."
 _LABELS = f"Check the device and dtype that the file names, or time it again. {_LEFT_OUT}"
-_REMEASURE = "Time it again before you rely on it. The dashboard's Sweeps page prepares that."
+_REMEASURE = "Time it again before you rely on it. The Sweeps page prepares that."
 _ALIAS = "If it is another spelling of a known name, add an alias to perflake.toml."
 _MEND_ROW = "Mend the line in the file, and ingest it again."
 _OVERRIDE = "If the set-up is wrong, correct it with perflake ingest --override."
@@ -121,6 +121,9 @@ _OF_RELEASES = {
 }
 
 CHECKS = _OF_KERNELS | _OF_RUNS | _OF_FILES | _OF_QUARANTINE | _OF_RELEASES
+
+NO_RUNS = ("summary_row", "not_a_serving_run")
+"""A row that these quarantine is no fault of its file."""
 
 
 def described(name: str) -> Check:

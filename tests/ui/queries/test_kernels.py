@@ -1,5 +1,5 @@
 import pytest
-from pages import answer, visit
+from pages import answer, said, visit
 
 from perflake.ui.queries.kernels import Table
 from perflake.warehouse.analysis.targets import resolve
@@ -30,3 +30,13 @@ def test_an_unknown_op_with_one_size_is_drawn(lake, tmp_path):
     rows = (f"vllm,1,H200,shuffle,default,{size},{size / 100}\n" for size in (1, 2, 4))
     assert not ingest(lake, write(tmp_path / "shuffle_perf.txt", header + "".join(rows))).failures
     assert "takes 0.01" in answer(visit(lake, "kernels"))
+
+
+def test_points_above_the_roof_are_explained(lake, tmp_path):
+    """Reading all 64 experts' 3.2 GB would take 0.67 ms, but skewed routing reads far fewer."""
+    header = "framework,version,device,op_name,moe_dtype,num_tokens,hidden_size,inter_size,topk,num_experts,moe_tp_size,moe_ep_size,distribution,latency\n"
+    rows = (f"vllm,1,H200,moe,bf16,{tokens},4096,2048,2,64,1,1,power_law_1.2,0.4\n" for tokens in (2, 64))  # fmt: skip
+    ingest(lake, write(tmp_path / "moe_perf.txt", header + "".join(rows)))
+    assert "Above the roof: 1 point. The roof assumes that tokens spread" in said(
+        visit(lake, "kernels")
+    )

@@ -1,17 +1,23 @@
 import json
+import re
 
 import pytest
-from pages import answer, table_with, visit
+from model_samples import LLAMA
+from pages import answer, links, said, table_with, visit
 from tool_samples import point
 
-from support import gemm_csv, ingest, scaled, write
+from perflake.ui import PAGES
+from support import APP, gemm_csv, ingest, scaled, write
 
 HOSTILE = "=<img src=x>**b**[a](http://x)"
 
 
 ANSWERS = {
-    "overview": "Release 1 holds 41,634 kernel timings and 78 serving runs on 7 devices. Every source is healthy.",
+    "overview": "Ingest bundled: 5 files added. No regression has been found. Every source is healthy.",
     "serving": "the most productive measured set-up is 1 × RTX 5090",
+    "plan": "no model configurations to plan with",
+    "trends": "No set-up was measured on 6 days.",
+    "runs": "78 runs, of 9 models on 5 devices. In no ranking: 58.",
     "kernels": "GEMM on H200 SXM · vLLM 0.12.0 takes",
     "compare": "Against bf16, fp8 on H200 SXM · vLLM 0.12.0 is slower",
     "estimate": "Estimate, interpolated: this GEMM shape on H200 SXM · vLLM 0.12.0 takes",
@@ -23,6 +29,11 @@ ANSWERS = {
 }
 
 
+def test_every_page_is_in_a_menu():
+    scripts = {path.stem for path in APP.with_name("views").glob("[a-z]*.py")}
+    assert {title.lower() for title in PAGES} == scripts == {*ANSWERS}
+
+
 @pytest.mark.parametrize("page", ANSWERS)
 def test_each_page_leads_with_its_answer(reference, page):
     assert ANSWERS[page] in answer(visit(reference, page))
@@ -30,16 +41,8 @@ def test_each_page_leads_with_its_answer(reference, page):
 
 @pytest.mark.parametrize("page", ANSWERS)
 def test_each_page_of_an_empty_lake_says_what_to_do(lake, page):
-    app = visit(lake, page)
-    said = " ".join(element.value for element in (*app.text, *app.code))
-    assert "perflake ingest" in said or "smoke sweep" in said
-
-
-def test_runs_that_do_not_compare_stand_apart_with_their_conditions(reference):
-    apart = table_with(visit(reference, "serving"), "Reason")
-    assert sum(apart["Model"] == "DeepSeek V4.1") == 48
-    [hosted] = apart[apart["Figures"].str.startswith("150.8")]["Conditions"]
-    assert "hosted" in hosted
+    words = said(visit(lake, page))
+    assert "perflake ingest" in words or "smoke sweep" in words
 
 
 def test_limits_and_a_price_give_the_cheapest_option(lake, tmp_path):
@@ -58,23 +61,24 @@ def test_the_serving_page_accounts_for_every_run_and_ranks_without_a_gpu_count(l
     ingest(lake, write(tmp_path / "runs.jsonl", runs))
     app = visit(lake, "serving", min_speed=50)
     assert "H200 SXM: 397 tok/s in all, 100 tok/s per user" in answer(app)
-    said = " ".join(text.value for text in app.text)
-    assert "2 runs of qwen-3-32b: 1 qualified, 1 missed a limit." in said
-    assert "--set gpu_count=N" in said
+    assert "2 runs of qwen-3-32b: 1 qualified, 1 missed a limit." in said(app)
+    assert "--set gpu_count=N" in said(app)
 
 
 def test_a_run_s_source_says_where_its_set_up_came_from(lake, tmp_path):
     ingest(lake, write(tmp_path / "in/h200/a.json", point(None, 4, 10, failed=5)).parents[1])
     app = visit(lake, "quality", check="failed_requests:warning")
-    assert "Failed requests" in table_with(app, "Example")["Check"].tolist()
+    assert "Some requests failed" in table_with(app, "Example")["Check"].tolist()
     assert "⚠ Only inferred from the path: hardware=h200_sxm" in [text.value for text in app.text]
 
 
 def test_a_finding_is_shown_with_its_source(reference):
     app = visit(reference, "quality")
-    said = " ".join(text.value for text in app.text)
-    assert "h100-sglang-context-attention.csv, line 13,541" in said
-    assert "Licence: Apache-2.0" in said
+    assert "h100-sglang-context-attention.csv, line 13,541" in said(app)
+    assert "Licence: Apache-2.0" in said(app)
+    [cause] = table_with(app, "Example").to_dict("records")
+    assert cause["Check"] == "Far slower than its neighbours"
+    assert cause["What to do"].startswith("Time it again")
 
 
 def test_a_flagged_point_is_marked_among_the_curves(reference):
@@ -89,21 +93,27 @@ def test_a_new_release_arrives_without_a_restart_and_an_old_one_stays(lake, tmp_
     ingest(lake, write(tmp_path / "a.csv", gemm_csv()))
     app = visit(lake, "overview")
     ingest(lake, write(tmp_path / "b.csv", gemm_csv("0.13.0", latency=scaled(1.5))))
-    assert "Release 2 holds 48 kernel" in answer(app.run())
-    assert "Release 1 holds 24 kernel" in answer(visit(lake, "overview", at=1))
+    assert "Release 2 holds 48 kernel" in said(app.run())
+    assert "Release 1 holds 24 kernel" in said(visit(lake, "overview", at=1))
     assert "There is no release 9" in answer(visit(lake, "overview", at=9))
     compared = visit(lake, "compare")
     assert "0.13.0 is slower in bf16 (1.50× the time)" in answer(compared)
-    assert table_with(compared, "Base version")["Version"].tolist() == ["0.13.0"]
+    assert table_with(visit(lake, "trends"), "Base version")["Version"].tolist() == ["0.13.0"]
 
 
 def test_a_source_s_text_is_never_markup(lake, tmp_path):
     kernels = gemm_csv(version=HOSTILE, dtypes=(HOSTILE, "bf16")).replace("default", HOSTILE)
     runs = point(HOSTILE, 4, 10, model_id=HOSTILE, framework=HOSTILE, precision=HOSTILE)
-    ingest(lake, write(tmp_path / "**a**", kernels), write(tmp_path / "b", runs))
-    assert "48 kernel timings and 1 serving run" in answer(visit(lake, "overview"))
-    for page in ANSWERS:
-        app = visit(lake, page)
-        markup = [e.value for e in (*app.markdown, *app.caption, *app.header, *app.error)]
+    config = write(tmp_path / "in/model_configs/org--**a**_config.json", json.dumps(LLAMA))
+    ingest(lake, write(tmp_path / "**a**", kernels), write(tmp_path / "b", runs), config.parents[1])
+    assert "48 kernel timings and 1 serving run" in said(visit(lake, "overview"))
+    views = [(page, {}) for page in ANSWERS]
+    views += [("explain", {"on": f"h200_sxm/vllm/{HOSTILE}"}), ("plan", {"model": "org/**a**"})]
+    views += [(page, {"model": HOSTILE}) for page in ("serving", "explain", "runs")]
+    for page, filters in views:
+        app = visit(lake, page, **filters)
+        headings = (*app.header, *app.subheader)
+        markup = [e.value for e in (*app.markdown, *app.caption, *headings, *app.error)]
         markup += [widget.label for widget in (*app.selectbox, *app.number_input, *app.metric)]
-        assert "**a**" not in json.dumps(markup) and "img" not in json.dumps(markup)
+        unescaped = re.sub(r"\\.", "", " ".join([*markup, *links(app)]))
+        assert "**a**" not in unescaped and "<img" not in unescaped

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from nights import add, upgraded
-from pages import answer, table_with, visit
+from pages import answer, links, said, table_with, visit
 
 from perflake.ui.queries.overview import coverage
 from perflake.warehouse.snapshot import Snapshot
-from support import configure, gemm_csv, ingest, one, wheel, write
+from support import configure, gemm_csv, ingest, one, scaled, wheel, write
 
 THINNED = gemm_csv(ms=[16])
 
@@ -123,6 +123,15 @@ def test_only_a_source_that_is_due_goes_stale(lake, tmp_path, settings, schedule
     assert health(visit(lake, "overview")) == {"team": expected}
 
 
-def test_an_open_serving_regression_is_counted(lake):
+def test_it_leads_with_what_got_slower_and_what_waits(lake, tmp_path):
     add(lake, upgraded(range(30)))
-    assert {m.label: m.value for m in visit(lake, "overview").metric}["Regressions found"] == "1"
+    slower = (
+        gemm_csv("0.13.0", latency=scaled(1.5)) + "VLLM,0.13.0,H200,gemm,default,bf16,1,2,3,x\n"
+    )
+    ingest(lake, write(tmp_path / "a.csv", gemm_csv()), write(tmp_path / "b.csv", slower))
+    app = visit(lake, "overview")
+    assert "The lake has 1 open serving regression and 1 kernel regression." in answer(app)
+    assert [header.value for header in app.header][:2] == ["Needs attention", "What changed"]
+    assert {"1 open serving regression", "1 invalid row in quarantine"} <= {*links(app)}
+    assert "got slower on 21 Mar 2026, with version 0.11.0 to 0.12.0. TPOT (median)" in said(app)
+    assert "GEMM in bf16 on H200 SXM · vLLM 0.13.0 takes 1.50× as long as in 0.12.0." in said(app)

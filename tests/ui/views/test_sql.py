@@ -1,6 +1,6 @@
 import json
 
-from pages import visit
+from pages import said, visit
 
 
 def test_a_column_of_any_type_is_shown(lake):
@@ -8,3 +8,8 @@ def test_a_column_of_any_type_is_shown(lake):
     table = visit(lake, "sql", q=query).dataframe[-1]
     configured = json.loads(table.proto.columns)
     assert [name for name in table.value if not configured[name].get("hidden")] == [*"abcdefg"]
+
+
+def test_a_query_that_runs_out_of_memory_is_told_what_to_do(lake):
+    app = visit(lake, "sql", q="select list(range) from range(300000000)")
+    assert "Narrow it" in said(app) and "Out of Memory Error" not in said(app)

@@ -1,11 +1,8 @@
 import csv
-import shutil
 
 import pytest
-from model_samples import small_lake
 from tool_samples import point
 
-from perflake.warehouse.storage.lake import Lake
 from support import ingest, write
 
 SETUP = {
@@ -18,17 +15,6 @@ SETUP = {
     "input_tokens": 1000,
     "output_tokens": 500,
 }
-
-
-@pytest.fixture(scope="session")
-def tabled(tmp_path_factory):
-    return small_lake(tmp_path_factory.mktemp("tabled"))
-
-
-@pytest.fixture
-def own_lake(tabled, tmp_path):
-    """A copy of it, where commands look for their lake."""
-    return Lake.open(shutil.copytree(tabled.root, tmp_path / "lake"))
 
 
 @pytest.fixture
