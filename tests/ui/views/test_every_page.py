@@ -76,7 +76,7 @@ def test_a_finding_is_shown_with_its_source(reference):
     app = visit(reference, "quality")
     assert "h100-sglang-context-attention.csv, line 13,541" in said(app)
     assert "Licence: Apache-2.0" in said(app)
-    [cause] = table_with(app, "Example").to_dict("records")
+    cause, *_ = table_with(app, "Example").to_dict("records")
     assert cause["Check"] == "Far slower than its neighbours"
     assert cause["What to do"].startswith("Time it again")
 

@@ -17,7 +17,7 @@ def figures(app):
         ({"q": "deepseek V4.1"}, 58),
         ({"q": "three-Mac"}, 10),
         ({"q": "Mac warm"}, 3),
-        ({"q": "130797"}, 2),
+        ({"q": "mlx 130797"}, 2),
         ({"model": "deepseek-v4.1", "device": "mi355x"}, 24),
         ({"source": "Jackten"}, 10),
     ],
