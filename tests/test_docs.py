@@ -3,7 +3,9 @@
 import re
 
 import pytest
+import typer
 
+from perflake.pipelines.cli import app
 from perflake.validations.releases.expectations import EXPECTATIONS
 from perflake.warehouse import settings
 from perflake.warehouse.catalog import dictionary
@@ -41,6 +43,38 @@ def test_the_example_for_other_engines(reference_copy):
     [example], names = blocks("python", "engines.md"), {}
     exec(example, names)
     assert names["gemm"].height == 26_040
+
+
+def commands_in(text):
+    """The name and arguments of each command in a shell block, or in backticks."""
+    shell = re.findall(r"(?s)```sh\n(.*?)```", text)
+    inline = re.findall(r"`(perflake [^`]*)`", re.sub(r"(?s)```.*?```", "", text))
+    for code in (*shell, *inline):
+        bare = re.sub(r"""(?s)"[^"]*"|'[^']*'|\\\n|# [^\n]*""", " ", code)
+        yield from re.findall(r"(?<![\w/.-])perflake (?:--lake \S+ )?([a-z]+)([^\n|&;)]*)", bare)
+
+
+def test_every_command_and_flag_that_a_page_shows_exists():
+    commands = typer.main.get_command(app).commands
+    known = {(name, "--help") for name in commands} | {
+        (name, flag)
+        for name, one in commands.items()
+        for param in one.params
+        for flag in param.opts
+    }
+    shown = {
+        (page.name, name, flag)
+        for page in PAGES
+        for name, arguments in commands_in(page.read_text())
+        for flag in ("--help", *re.findall(r"(?<!\S)--[\w-]+", arguments))
+    }
+    assert ("plan.md", "plan", "--report") in shown  # it is on a continued line
+    assert [one for one in sorted(shown) if one[1:] not in known] == []
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("## Docs")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
 
 
 def test_the_data_dictionary_is_up_to_date():
