@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perflake.pipelines.cli.changes import as_writer
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.storage import atomic
@@ -15,6 +15,7 @@ from perflake.warehouse.words import counted
 
 if TYPE_CHECKING:
     from perflake.warehouse.releases.verify import Verification
+    from perflake.warehouse.snapshot import Snapshot
 
 app = typer.Typer()
 
@@ -106,28 +107,67 @@ def gc(
 @app.command()
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE.duckdb")],
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Only the runs and kernel rows with this source, model, hardware, framework, "
+            "version, precision or op. A repeated key means any of its values.",
+        ),
+    ] = None,
+    own_prices: Annotated[
+        bool, typer.Option("--own-prices", help="Put your own prices into a slice too.")
+    ] = False,
     at: AtOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     lake: LakeOption = None,
 ) -> None:
-    """Write a release as one DuckDB file that needs neither the lake nor perflake."""
+    """Write a release, or a slice, as one DuckDB file that needs neither the lake nor perflake."""
     from perflake.warehouse.analysis.credits import credits
     from perflake.warehouse.releases import database
     from perflake.warehouse.snapshot import Snapshot
 
+    if own_prices and not where:
+        raise UsageError("--own-prices goes with --where. A whole release always has them.")
+    terms = [term for word in where or () for term in pairs([word]).items()]
     snapshot = Snapshot.open(lake, at)
     opened, release = snapshot.lake, snapshot.release
     if file.resolve() == opened.database:
         raise PerflakeError(f"{file} is the lake's own database. Name another file.")
     if file.exists() and not force:
         raise PerflakeError(f"{file} exists. --force replaces it.")
-    with atomic.replacing(file.resolve()) as aside:
-        database.build(opened, release, aside, self_contained=True)
-    tell(f"Wrote release {release.number} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
-    if makers := credits(snapshot):
+    if terms:
+        makers = credits(snapshot, _export_slice(snapshot, terms, file, own_prices))
+    else:
+        with atomic.replacing(file.resolve()) as aside:
+            database.build(opened, release, aside, self_contained=True)
+        tell(f"Wrote release {release.number} to {_with_size(file)}.")
+        makers = credits(snapshot)
+    if makers:
         tell("Whoever passes it on owes these credits, which its lineage.files has for each file:")
         for maker in makers:
             tell(f"  {maker}")
+
+
+def _export_slice(
+    snapshot: "Snapshot", terms: list[tuple[str, str]], file: Path, own_prices: bool
+) -> list[str]:
+    """Returns the ids of the files behind it."""
+    from perflake.warehouse.slices.export import export as write
+
+    written = write(snapshot, terms, file.resolve(), own_prices)
+    tell(
+        f"Wrote a slice of release {snapshot.release.number} to {_with_size(file)}: "
+        f"{counted(written.runs, 'run')} and {counted(written.kernel_rows, 'kernel row')}, "
+        f"from {counted(len(written.file_ids), 'file')}."
+    )
+    for note in written.notes:
+        tell(note)
+    return written.file_ids
+
+
+def _with_size(file: Path) -> str:
+    return f"{file} ({file.stat().st_size / 1e6:,.1f} MB)"
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Choosing serving runs by KEY=VALUE, as a person types them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,16 @@ def _as_text(name: str) -> pl.Expr:
     if name.startswith(_SETTING):
         return pl.col("settings").map.get(name.removeprefix(_SETTING))
     return pl.col(name).cast(pl.String)
+
+
+def values_in(frames: Iterable[pl.LazyFrame], name: str) -> list[str]:
+    stated = _as_text(name).drop_nulls().unique()
+    return sorted({value for rows in frames for value in rows.select(stated).collect().to_series()})
+
+
+def listed(held: list[str]) -> str:
+    more = f" and {len(held) - _MOST_LISTED:,} more" * (len(held) > _MOST_LISTED)
+    return ", ".join(held[:_MOST_LISTED]) + more
 
 
 @dataclass(frozen=True)
@@ -80,11 +90,8 @@ class Selection:
         """If it chooses none of these runs: the values that they have for the key at fault."""
         for key, (name, value) in zip(self.typed, self.fields.items(), strict=False):
             if (left := runs.filter(self._has(name, value))).head(1).collect().is_empty():
-                held = (
-                    runs.select(_as_text(name).drop_nulls().unique().sort()).collect().to_series()
-                )
-                more = f" and {len(held) - _MOST_LISTED:,} more" * (len(held) > _MOST_LISTED)
-                there = f"The runs have {', '.join(held[:_MOST_LISTED])}{more}."
-                return f"No run has {self}. {there if len(held) else f'None states its {key}.'}"
+                held = listed(values_in([runs], name))
+                there = f"The runs have {held}." if held else f"None states its {key}."
+                return f"No run has {self}. {there}"
             runs = left
         return "The release has no serving runs."

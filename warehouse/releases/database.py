@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +57,11 @@ class _Definition:
         columns = [(c.name, c.type, c.comment) for c in self.relation.columns]
         return f"{self.kind} {ids.digest(self.query, self.relation.description, columns)}"
 
-    def statements(self) -> Iterator[str]:
+    @property
+    def script(self) -> str:
+        return ";\n".join(self._statements())
+
+    def _statements(self) -> Iterator[str]:
         name = sql.relation_name(self.relation.name)
         yield f"create {self.kind} {name} as {self.query}"
         yield f"comment on {self.kind} {name} is {sql.literal(self.relation.description)}"
@@ -72,7 +76,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
     It starts from a copy of warehouse.duckdb where it can, since most relations stay as they are.
     """
     relations = relations_of(release)
-    facts = _facts(lake, release, relations)
+    facts = facts_of(lake, release)
     wanted = dict(_definitions(lake, release, relations, facts.keys(), self_contained))
     try:
         # Views are bound to no rows, so that no file is opened, or has to be on this machine.
@@ -91,7 +95,7 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
                 *(f"drop {had[n].split()[0]} {sql.relation_name(n)}" for n in had.keys() - kept),
                 *(f"create schema if not exists {s}" for s in {n.split(".")[0] for n in wanted}),
                 *([] if self_contained else [checked_reads.MACRO, _inventory(wanted)]),
-                *(statement for its in due for statement in its.statements()),
+                *(its.script for its in due),
                 sql.query_of("serving.best"),
                 "commit; checkpoint",
             ]
@@ -101,6 +105,28 @@ def build(lake: Lake, release: Release, path: Path, self_contained: bool = False
         raise OSError(
             f"Could not build the database of release {release.number}: {error}"
         ) from None
+
+
+def build_from(
+    tables: Iterable[tuple[Relation, pl.DataFrame]], its_views: Iterable[Relation], path: Path
+) -> None:
+    """Write a new, self-contained DuckDB file that has these rows and never sees the lake's."""
+    try:
+        with duckdb.connect(config=sql.OFFLINE) as connection:
+            _attach(connection, path)
+            connection.execute("use built; begin")
+            for schema in {name.split(".")[0] for name in RELATIONS}:
+                connection.execute(f"create schema {schema}")
+            for relation, rows in tables:
+                connection.register("given", rows.to_arrow())
+                connection.execute(_Definition("table", relation, "from given").script)
+            for view in its_views:
+                connection.execute(_Definition("view", view, _view_query(view)).script)
+            connection.execute(f"{sql.query_of('serving.best')};\ncommit; checkpoint")
+    except duckdb.Error as error:
+        raise OSError(f"Could not write the database: {error}") from None
+    finally:
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
@@ -200,9 +226,8 @@ def _view_query(view: Relation) -> str:
     return f"{_select(view, view.schema)} from ({query})"
 
 
-def _facts(
-    lake: Lake, release: Release, relations: Mapping[str, Relation]
-) -> dict[str, pl.DataFrame]:
+def facts_of(lake: Lake, release: Release) -> dict[str, pl.DataFrame]:
+    """The relations that describe the release itself, and are stored nowhere."""
     # An older release has the later relations too, but keeps the lineage that it had.
     runs = release.tables.get(RUNS.name)
     later = [STANDINGS, views.CAUSES] if runs and "setup_id" not in runs.columns else []
@@ -210,7 +235,7 @@ def _facts(
     later += [PROVIDERS, views.SWEEP_DATASETS] if PROVIDERS.name not in release.tables else []
     edges = (
         {"upstream": upstream, "downstream": name}
-        for name, relation in relations.items()
+        for name, relation in relations_of(release).items()
         if name in release.tables or name.removeprefix("kernels.") not in OPS
         if name not in {one.name for one in later}
         for upstream in relation.derives_from
