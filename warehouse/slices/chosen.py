@@ -134,7 +134,7 @@ class Chosen:
         place = [name for name in (*PIECE, "source_row") if name in rows.columns]
         pieces = self.pieces.join(rows, on=place[:-1], how="semi")
         places = (
-            self.kernel_rows(of_op).select(place).cast(dict(rows.select(place).schema))
+            self.kernel_rows(of_op).select(place).cast(rows.select(place).schema)
             for of_op in pieces.partition_by("op")
         )
         taken = pl.concat([rows.select(place).clear().lazy(), *places])
