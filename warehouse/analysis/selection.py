@@ -1,5 +1,6 @@
 """Choosing serving runs by KEY=VALUE, as a person types them."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,7 +70,8 @@ class Selection:
         if not value:
             return stated.is_null()
         if name == "source":  # A path stands for all that was ingested from it or from below it.
-            path = str(Path(value).expanduser().resolve())
+            # Path.expanduser would raise for a `~name` that is nobody's home.
+            path = str(Path(os.path.expanduser(value)).resolve())  # noqa: PTH111
             places = pl.col("source", "origin")
             is_below = pl.any_horizontal(places == path, places.str.starts_with(f"{path}/"))
             return ((stated == value) | is_below).fill_null(False)

@@ -219,7 +219,7 @@ def test_a_cost_is_the_lakes_or_none(lake, sliced):
     [
         (["--where", "hardware=h2000"], 1, "The release's rows have the hardware h20, h200_sxm,"),
         (["--where", "op=moe"], 1, "have the op context_attention, gemm."),
-        (["--where", "source=nightly"], 1, "have the source bundled."),
+        (["--where", "source=~no-such-user/nightly"], 1, "have the source bundled."),
         (["--where", "hardware=h200", "--where", "precision=int4"], 1, "bf16, fp8, fp8_block."),
         (["--where", "hardware=h200", "--where", "model=Qwen3"], 1, "state no model_family."),
         (["--where", "settings.x=1"], 1, "state no settings.x."),
