@@ -9,7 +9,7 @@ import polars as pl
 import streamlit as st
 
 from perflake.ui.components import charts, filters, names, prices, release, tables, text, url
-from perflake.ui.queries import explanations, plans
+from perflake.ui.queries import explanations, plans, runs
 from perflake.warehouse.models.planning import wording
 from perflake.warehouse.models.planning.search import Plan
 from perflake.warehouse.words import duration, listed, number
@@ -103,20 +103,26 @@ def cost_against_speed(plan: Plan) -> Any:
         **charts.log_axis(pl.concat([lines[plan.cost], best[plan.cost]]), wording.COSTS[plan.cost])
     )
     colour = charts.by_device(lines["hardware"])["color"]
-    rows = lines.with_columns(tables.named(lines["framework"])).select(tips)
+    places = release.ask(runs.every).select("run_id", "file_id", "source_row")
+    rows = (
+        lines.with_columns(tables.named(lines["framework"]))
+        .select(*tips, run_id=pl.when(evidence="measured").then("nearest_run"))
+        .join(places, on="run_id", how="left")
+    )
     base = alt.Chart(rows).encode(x, y, tooltip=charts.tooltips(rows, tips))
     measured, estimated = (base.transform_filter(alt.datum.evidence == one) for one in VERBS)
     key = alt.Scale(domain=[*VERBS], range=["circle", "M-2,0h1.1M-0.5,0h1.1M1,0h1.1"])
     legend = alt.Legend(
         symbolFillColor=charts.INK, symbolStrokeColor=charts.INK, symbolSize=110, labelOffset=10
     )
+    dots = measured.mark_point(filled=True, size=70, opacity=1).encode(
+        color=colour, shape=alt.Shape("evidence:N", scale=key, title=None, legend=legend)
+    )
     chosen = alt.Chart(best).encode(y)
     return alt.layer(
         estimated.mark_line(strokeDash=[6, 4], strokeWidth=1.8).encode(color=colour),
         estimated.mark_circle(size=60, opacity=0),  # A line has no tooltip for each of its points.
-        measured.mark_point(filled=True, size=70, opacity=1).encode(
-            color=colour, shape=alt.Shape("evidence:N", scale=key, title=None, legend=legend)
-        ),
+        charts.traceable(dots, "run_id"),
         *charts.speed_limit(plan.question.min_speed),
         chosen.mark_rule(color=charts.INK).encode(x.field("slow"), x2="fast"),
         chosen.mark_point(size=320, color=charts.INK, strokeWidth=1.5).encode(x),
@@ -185,10 +191,11 @@ else:
     with chart:
         if best["warning"]:
             text.warning(best["warning"])
-        charts.draw(cost_against_speed(plan), "plan", 380, has_source=False)
+        charts.draw_with_source(cost_against_speed(plan), "plan", 380)
         text.note(
             "Dashed lines are estimates: each device's cheapest set-up at each speed. Solid dots "
-            "are measured runs of this workload. The bar is the recommendation's 90% interval."
+            "are measured runs of this workload: click one for its source. The bar is the "
+            "recommendation's 90% interval."
         )
         st.text(" ".join(reservations(plan)))
 chart.download_button(

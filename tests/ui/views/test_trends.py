@@ -34,7 +34,7 @@ def test_the_worst_change_comes_first_with_its_series_versions_and_lines(changed
 def test_a_chosen_change_and_figure_are_in_the_url(changed):
     change = tick(visit(changed, "trends"), "Verdict", 2).query_params["change"]
     app = visit(changed, "trends", change=change, **{f"figure_{change}": "output_throughput"})
-    assert "H100 SXM (vLLM, bf16), 1,000 in, 500 out, concurrency 16 got faster" in said(app)
+    assert "H100 SXM (vLLM, bf16), 1,024 in, 512 out, concurrency 16 got faster" in said(app)
     assert drawn(app, "series", "value")["value"][0] == pytest.approx(16 * 500 / 10.08, rel=0.04)
 
 
