@@ -41,7 +41,7 @@ def values_in(frames: Iterable[pl.LazyFrame], name: str) -> list[str]:
     return sorted({value for rows in frames for value in rows.select(stated).collect().to_series()})
 
 
-def listed(held: list[str]) -> str:
+def some_of(held: list[str]) -> str:
     more = f" and {len(held) - _MOST_LISTED:,} more" * (len(held) > _MOST_LISTED)
     return ", ".join(held[:_MOST_LISTED]) + more
 
@@ -92,7 +92,7 @@ class Selection:
         """If it chooses none of these runs: the values that they have for the key at fault."""
         for key, (name, value) in zip(self.typed, self.fields.items(), strict=False):
             if (left := runs.filter(self._has(name, value))).head(1).collect().is_empty():
-                held = listed(values_in([runs], name))
+                held = some_of(values_in([runs], name))
                 there = f"The runs have {held}." if held else f"None states its {key}."
                 return f"No run has {self}. {there}"
             runs = left

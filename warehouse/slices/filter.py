@@ -90,7 +90,7 @@ class Filter:
                     return f"{whose} state no {name}."
                 near = get_close_matches(values[0].lower(), held, cutoff=_NEAR)
                 nearest_first = [*dict.fromkeys([*near, *held])]
-                return f"{whose} have the {name} {selection.listed(nearest_first)}."
+                return f"{whose} have the {name} {selection.some_of(nearest_first)}."
         return "Those rows are copies of runs that the release counts under another set-up."
 
 
