@@ -45,6 +45,7 @@ def ingest(
     typed: Typed | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    keeps_output: bool = True,
 ) -> Report:
     """Failed sources, refused files and rejections are in the report. Anything worse is raised."""
     settings = settings_file.load(lake)
@@ -57,7 +58,7 @@ def ingest(
     real = (word if is_url(word) else kept for word, kept in zip(sources, stored, strict=True))
     keys = by_key(resolve(word, lake, settings, Given()) for word in spelled_out(real, settings))
     job = jobs.graph(lake, settings, caller).resolve_job_def(jobs.ingest.name)
-    return Report.of(lake, execute(lake, job, config).run_id, keys)
+    return Report.of(lake, execute(lake, job, config, keeps_output).run_id, keys)
 
 
 def _as_stored(word: str, settings: Settings, progress: Progress) -> str:

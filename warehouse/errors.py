@@ -13,6 +13,10 @@ class NothingToCompare(PerflakeError):
     """A question found no data to judge. A gate must neither pass nor call that a regression."""
 
 
+class Regression(PerflakeError):
+    """Something got slower, and the caller has asked to fail on that."""
+
+
 class BadFile(PerflakeError):
     """A file cannot be read safely. The caller knows its name and puts it in front."""
 
@@ -42,3 +46,7 @@ class Lost(Damaged):
 
 class StoreError(PerflakeError, OSError):
     """The lake's folder or bucket did not do what it was asked."""
+
+
+class PerflakeWarning(UserWarning):
+    """An answer was given, but could mislead whoever does not know this."""

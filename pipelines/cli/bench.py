@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import FormatOption, LakeOption, pairs
+from perflake.pipelines.api.arguments import pairs
+from perflake.pipelines.cli.options import FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, rounded
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.storage.lake import Lake

@@ -10,21 +10,27 @@ from perflake.warehouse.words import counted
 if TYPE_CHECKING:
     from perflake.warehouse.releases.commit import Writer
     from perflake.warehouse.releases.derive import Change
+    from perflake.warehouse.releases.manifests import Release
 
 
 def as_writer(lake: Lake) -> AbstractContextManager["Writer"]:
-    from perflake.warehouse.releases.commit import writing
+    from perflake.pipelines.api import writer
 
-    return writing(lake, lambda: tell("Waiting for another writer to finish..."))
+    return writer.as_writer(lake, tell)
 
 
 def publish_and_tell(lake: Lake, change: "Change", if_unchanged: str) -> None:
     from perflake.assets.release.publish import publish
-    from perflake.warehouse.analysis.diff import diff
-    from perflake.warehouse.snapshot import Snapshot
 
     with as_writer(lake) as writer:
         release = publish(writer, change).release
+    tell_of(lake, release, if_unchanged)
+
+
+def tell_of(lake: Lake, release: "Release | None", if_unchanged: str) -> None:
+    from perflake.warehouse.analysis.diff import diff
+    from perflake.warehouse.snapshot import Snapshot
+
     if release is None:
         tell(if_unchanged)
         return

@@ -1,28 +1,20 @@
 """The `compare` command."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import perflake
+from perflake.pipelines.api.arguments import Part
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.gate import WhereOption
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
-from perflake.pipelines.cli.output import Format, print_records, print_rows, tell
-from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, ranged
+from perflake.pipelines.cli.output import Format, print_frame, print_records, tell
 
 if TYPE_CHECKING:
-    from perflake.warehouse.analysis.compare import Comparison
+    from perflake.pipelines.api.compare_kernels import KernelVerdicts
 
 app = typer.Typer()
-
-
-class Part(StrEnum):
-    VERDICTS = "verdicts"
-    REGIONS = "regions"
-    WORST = "worst"
-    SHAPES = "shapes"
-    UNPAIRED = "unpaired"
 
 
 @app.command()
@@ -51,10 +43,10 @@ def compare(
     ] = None,
     to_dtype: Annotated[str | None, typer.Option(metavar="DTYPE", help="...with this one.")] = None,
     threshold: Annotated[
-        float, typer.Option(min=0, max=0.99, help="A smaller change than this is `same`.")
+        float, ranged("threshold", "A smaller change than this is `same`.")
     ] = 0.05,
     show: Annotated[Part | None, typer.Option(help="Print only this part.")] = None,
-    worst: Annotated[int, typer.Option(min=0, help="How many of the worst shapes per dtype.")] = 3,
+    worst: Annotated[int, ranged("worst", "How many of the worst shapes per dtype.")] = 3,
     fail_on_regression: Annotated[
         bool,
         typer.Option("--fail-on-regression", help="Exit with 1 if any dtype or figure is slower."),
@@ -68,81 +60,51 @@ def compare(
     lake: LakeOption = None,
 ) -> None:
     """Pair equal kernel shapes or serving set-ups, and say what changed. Ratios are to / base."""
-    from perflake.warehouse.analysis import compare as analysis
-    from perflake.warehouse.analysis import targets
-    from perflake.warehouse.snapshot import Snapshot
+    from perflake.pipelines.api.compare_kernels import KernelVerdicts
+    from perflake.pipelines.cli import compare_serving
 
-    if op == "serving":
-        from perflake.pipelines.cli.compare_serving import answer
-        from perflake.warehouse.analysis import compare_serving
-        from perflake.warehouse.analysis.selection import Selection
+    with gate.judging(
+        format, is_gate=op == "serving" and (fail_on_regression or fail_on_ambiguous)
+    ):
+        found = perflake.compare.answer(
+            op,
+            base=base,
+            to=to,
+            where=where,
+            ignore=ignore,
+            base_dtype=base_dtype,
+            to_dtype=to_dtype,
+            threshold=threshold,
+            show=show,
+            worst=worst,
+            fail_on_regression=fail_on_regression,
+            fail_on_ambiguous=fail_on_ambiguous,
+            at=at,
+            lake=lake,
+        )
+        if isinstance(found, KernelVerdicts):
+            _print(found, show, worst, format)
+        else:
+            compare_serving.show(found, show == "unpaired", format)
+        found.check()
 
-        if base_dtype or to_dtype or show not in (None, Part.VERDICTS, Part.UNPAIRED):
-            raise UsageError("Serving has no dtypes, and --show takes verdicts or unpaired.")
-        typed = [gate.chosen(words) for words in (base, to, where)]
-        with gate.judging(format, is_gate := fail_on_regression or fail_on_ambiguous):
-            snapshot = Snapshot.open(lake, at)
-            before, after, both = (Selection(one, snapshot.catalog) for one in typed)
-            found = compare_serving.compare(snapshot, before, after, both, ignore or (), threshold)
-            answer(found, show == Part.UNPAIRED, format)
-        if is_gate and (found.has_regression or (fail_on_ambiguous and found.may_have_regression)):
-            raise typer.Exit(gate.REGRESSION)
+
+def _print(found: "KernelVerdicts", show: Part | None, worst: int, format: Format) -> None:
+    tell(f"{found.headline}\n")
+    if not found.comparison.verdicts:
         return
-
-    if where or ignore or show == Part.UNPAIRED:
-        raise UsageError("Only `compare serving` takes that option.")
-    if bool(base_dtype) != bool(to_dtype) or not (to or to_dtype):
-        raise UsageError("Give --to TARGET, or both --base-dtype and --to-dtype.")
-    snapshot = Snapshot.open(lake, at)
-    sides = [
-        analysis.Side(targets.resolve(snapshot, op, target), dtype)
-        for target, dtype in ((base[-1], base_dtype), ((to or base)[-1], to_dtype))
-    ]
-    comparison = analysis.compare(snapshot, op, sides[0], sides[1], threshold)
-    tell(f"{op}: {sides[1]} against {sides[0]}. A ratio above 1 is slower.\n")
-    if not comparison.verdicts:
-        raise PerflakeError("They have no shape in common. " + " ".join(comparison.warnings()))
-
-    _print(comparison, show, worst, format)
-    for warning in comparison.warnings():
-        tell(f"Warning: {warning}")
-    is_slower = any(row["verdict"] == "slower" for row in comparison.verdicts)
-    doubtful = [
-        comparison.dtype_of(row) or op
-        for row in comparison.verdicts
-        if row["verdict"] == "unclear" and row["median_ratio"] > 1 + threshold
-    ]
-    if (fail_on_regression and is_slower) or (fail_on_ambiguous and (is_slower or doubtful)):
-        raise typer.Exit(gate.REGRESSION)
-    if fail_on_regression and doubtful:
-        tell(
-            f"Warning: {', '.join(doubtful)} may be slower. --fail-on-ambiguous fails on that too."
-        )
-
-
-def _print(comparison: "Comparison", show: Part | None, worst: int, format: Format) -> None:
-    if show == Part.SHAPES:
-        shapes = comparison.pairs.sort(*comparison.op.dtype_columns, *comparison.shape)
-        print_rows(shapes.columns, shapes.iter_rows(), format)
-    elif show == Part.REGIONS:
-        print_records(comparison.regions(), format)
-    elif show == Part.WORST:
-        print_records(comparison.worst(worst), format)
-    elif show or format != Format.TABLE:
-        print_records(comparison.verdicts, format)
+    if show or format != Format.TABLE:
+        print_records(found.rows.to_dicts(), format)
     else:
-        said_elsewhere = ("base", "to", "warning")
-        print_records(
-            comparison.verdicts,
-            format,
-            [c for c in comparison.verdicts[0] if c not in said_elsewhere],
-        )
+        print_frame(found.rows.drop("base", "to", "warning"), format)
         sections = {
-            "Where the picture differs": comparison.regions(),
-            "Worst shapes": comparison.worst(worst),
+            "Where the picture differs": found.comparison.regions(),
+            "Worst shapes": found.comparison.worst(worst),
         }
         for title, rows in sections.items():
             if rows:
                 print(f"\n{title}")
                 print_records(rows, format)
         print(flush=True)
+    for warning in found.warnings:
+        tell(f"Warning: {warning}")

@@ -1,56 +1,42 @@
-"""`compare serving`."""
+"""What `compare serving` prints."""
 
 from collections import defaultdict
 from typing import Any
 
+from perflake.pipelines.api.compare_serving import ServingVerdicts
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.gate import Section
-from perflake.pipelines.cli.output import Format, print_records, tell
+from perflake.pipelines.cli.output import Format, print_frame, print_records, tell
 from perflake.warehouse.analysis import figures
-from perflake.warehouse.analysis.compare_serving import REGRESSIONS, ServingComparison
-from perflake.warehouse.errors import NothingToCompare
-from perflake.warehouse.models.serving.attribution import Attribution
+from perflake.warehouse.analysis.compare_serving import REGRESSIONS
 from perflake.warehouse.words import counted, number
 
 Row = dict[str, Any]
 
-_UNPAIRED = ("side", "setup", "nearest_differs_in", "setup_id")
+_OF_A_LONE_SETUP = ("side", "setup", "nearest_differs_in")
 
 
-def answer(found: ServingComparison, only_unpaired: bool, format: Format) -> None:
+def show(found: ServingVerdicts, only_unpaired: bool, format: Format) -> None:
     if only_unpaired:
-        print_records(found.unpaired, format, _UNPAIRED, null="")
-    if not found.rows:
-        raise NothingToCompare(found.why_nothing())
-    if format.is_for_people and not only_unpaired:
+        print_records(found.rows.to_dicts(), format, found.rows.columns, null="")
+    elif found.rows.height and format.is_for_people:
         _print_for_people(found, format)
-    elif not only_unpaired:
-        rows = zip(found.rows, _kernels(found, found.rows), strict=True)
-        print_records([row | {"kernels": words} for row, words in rows], format)
-        lone = (f"No partner, in {row['side']}: {row['setup']}" for row in found.unpaired)
-        for line in (found.headline(), *lone, *found.notes()):
+    elif found.rows.height:
+        print_frame(found.rows, format)
+        for line in (found.headline, *found.notes):
             tell(line)
 
 
-def _kernels(found: ServingComparison, rows: list[Row]) -> list[str | None]:
-    attribution = Attribution(found.snapshot)
-
-    def of(row: Row) -> str | None:
-        versions = {"version_before": row["base_version"], "version_after": row["to_version"]}
-        return attribution.of(row | versions | {"run_id_after": row["to_run_id"]})
-
-    return [of(row) if row["verdict"] in ("slower", "faster") else None for row in rows]
-
-
-def _print_for_people(found: ServingComparison, format: Format) -> None:
+def _print_for_people(answer: ServingVerdicts, format: Format) -> None:
+    found = answer.comparison
     by_verdict = defaultdict(list)
     most_telling: dict[str, Row] = {}
-    for row in found.rows:
+    for row in answer.rows.to_dicts():
         by_verdict["slower" if row["verdict"] in REGRESSIONS else row["verdict"]].append(row)
         if row["verdict"] in ("slower", "faster"):
             most_telling.setdefault(row["base_setup_id"], row)
     moved = [row for one in ("slower", "faster", "higher", "lower") for row in by_verdict[one]]
-    lone = [{name: row[name] for name in _UNPAIRED[:-1]} for row in found.unpaired]
+    lone = [{name: row[name] for name in _OF_A_LONE_SETUP} for row in found.unpaired]
     sections = [
         Section(_lines(moved)),
         *(
@@ -61,15 +47,14 @@ def _print_for_people(found: ServingComparison, format: Format) -> None:
         ),
         Section(lone, f"Without a partner: {counted(len(lone), 'set-up')}"),
     ]
-    firsts = list(most_telling.values())
     causes = [
-        f"{row['setup']}, {figures.name(row)}: {words}"
-        for row, words in zip(firsts, _kernels(found, firsts), strict=True)
-        if words
+        f"{row['setup']}, {figures.name(row)}: {row['kernels']}"
+        for row in most_telling.values()
+        if row["kernels"]
     ]
     title = "Serving may be slower" if found.may_have_regression else "No serving regression found"
     title = "Serving got slower" if found.has_regression else title
-    gate.print_answer(title, found.headline(), sections, [*found.notes()], format, causes)
+    gate.print_answer(title, answer.headline, sections, [*found.notes()], format, causes)
 
 
 def _lines(rows: list[Row]) -> list[Row]:

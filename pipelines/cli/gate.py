@@ -1,4 +1,4 @@
-"""What `trend` and `compare serving` share: their options, their two layouts and their statuses."""
+"""What `trend` and `compare` share: their options, their two layouts and their statuses."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,9 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from perflake.pipelines.cli.markdown import Comment
-from perflake.pipelines.cli.options import pairs
 from perflake.pipelines.cli.output import Format, harmless, print_records, shown, tell
-from perflake.warehouse.errors import NothingToCompare, PerflakeError, UsageError
+from perflake.warehouse.errors import NothingToCompare, PerflakeError, Regression, UsageError
 
 REGRESSION, NOTHING_TO_COMPARE = 1, 3
 
@@ -18,12 +17,6 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Only these serving runs, such as hardware=h200."),
 ]
-
-
-def chosen(words: list[str] | None) -> dict[str, str]:
-    if len(typed := pairs(words)) < len(words or ()):
-        raise UsageError("A key is given twice, and a run has only one value for each.")
-    return typed
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,8 @@ def judging(format: Format, is_gate: bool) -> Iterator[None]:
     """For a gate, status 1 means a regression and nothing else. A comment says why it is empty."""
     try:
         yield
+    except Regression:  # What was printed has said so.
+        raise typer.Exit(REGRESSION) from None
     except (PerflakeError, OSError) as error:
         if isinstance(error, UsageError) or not (is_gate or isinstance(error, NothingToCompare)):
             raise

@@ -1,17 +1,15 @@
 """Commands that read files: `ingest` and `check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from perflake.pipelines.cli.options import FormatOption, LakeOption, SetOption, pairs
-from perflake.pipelines.cli.output import Format, print_rows
-from perflake.warehouse.built_in_sources import ENDPOINTS
+import perflake
+from perflake.pipelines.api.arguments import pairs
+from perflake.pipelines.cli.options import FormatOption, LakeOption, SetOption
+from perflake.pipelines.cli.output import Format, print_frame
 from perflake.warehouse.storage.lake import Lake
-
-if TYPE_CHECKING:
-    from perflake.assets.fetch.given import Typed
 
 app = typer.Typer()
 
@@ -31,12 +29,6 @@ MapOption = Annotated[
         help="Name a column, such as Users=concurrency or 'Wait=p99 TTFT (s)'.",
     ),
 ]
-
-
-def _typed(
-    supplied: list[str] | None, override: list[str] | None, mapped: list[str] | None
-) -> "Typed":
-    return {"supplied": pairs(supplied), "override": pairs(override), "map": pairs(mapped)}
 
 
 @app.command()
@@ -65,31 +57,25 @@ def ingest(
     from perflake.validations.releases import judge
 
     with judge.started_early():
-        _ingest(sources or ["bundled"], _typed(supplied, override, mapped), force, lake)
+        from perflake.pipelines.cli import gaps, summary
 
-
-def _ingest(sources: list[str], typed: "Typed", force: bool, lake: str | None) -> None:
-    from perflake.assets.fetch.given import Given
-    from perflake.pipelines.cli import gaps, summary
-    from perflake.warehouse import settings
-
-    # A script that names a folder of its own by this word means the folder.
-    sources = [f"./{one}" if one == ENDPOINTS and Path(one).exists() else one for one in sources]
-    Given.of(**typed)
-    settings.load(Lake.locate(lake))
-    with summary.Bars() as progress:
-        progress.say("Starting Dagster")
-        from perflake.pipelines import launch
-
-        opened = Lake.create(lake)
-        report = launch.ingest(opened, sources, typed, force, progress)
-    summary.of_ingest(report, launch.HOW_TO_FORCE)
-    if sources != ["bundled"]:
-        gaps.tell_of(report, sources)
-    if report.failures:
+        with summary.Bars() as progress:
+            found = perflake.ingest.answer(
+                *sources or (),
+                set=supplied,
+                override=override,
+                map=mapped,
+                force=force,
+                lake=lake,
+                progress=progress,
+            )
+    summary.of_ingest(found)
+    if found.gaps:
+        gaps.tell_of(found.gaps, found.sources, found.report.lake)
+    if found.error:
         raise typer.Exit(1)
-    if sources == ["bundled"]:
-        summary.suggest(opened)
+    if found.sources == ["bundled"]:
+        summary.suggest(found.report.lake)
 
 
 @app.command()
@@ -110,7 +96,7 @@ def check(
     from perflake.pipelines.cli import summary
     from perflake.warehouse import settings
 
-    given = Given.of(**_typed(supplied, override, mapped))
+    given = Given.of(pairs(supplied), pairs(override), pairs(mapped))
     found = preview(file, given, settings.load(Lake.locate(lake)).catalog)
-    print_rows(found.rows.columns, found.rows.iter_rows(), format)
+    print_frame(found.rows, format)
     summary.of_check(found.contents)

@@ -1,16 +1,19 @@
 """Options that several commands take."""
 
-import math
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+from perflake.pipelines.api.arguments import RANGES
 from perflake.pipelines.cli.output import Format
-from perflake.warehouse.errors import UsageError
 
-if TYPE_CHECKING:
-    from perflake.warehouse.snapshot import Snapshot
+
+def ranged(name: str, help: str) -> Any:
+    """An option that takes the numbers which the Python argument of this name does."""
+    least, most = RANGES[name]
+    return typer.Option(min=least, max=most, help=help)
+
 
 LakeOption = Annotated[
     str | None,
@@ -35,50 +38,27 @@ SetOption = Annotated[
         help="Context for files that leave it out, such as hardware=h100_sxm.",
     ),
 ]
-TpOption = Annotated[int, typer.Option(min=1, max=1024, help="GPUs that split each layer.")]
-ConcurrencyOption = Annotated[int, typer.Option(min=1, max=2**20, help="Requests in flight.")]
-InputTokensOption = Annotated[int, typer.Option(min=1, max=2**24, help="Of each prompt.")]
-OutputTokensOption = Annotated[int, typer.Option(min=1, max=2**24, help="Of each answer.")]
+TpOption = Annotated[int, ranged("tp", "GPUs that split each layer.")]
+ConcurrencyOption = Annotated[int, ranged("concurrency", "Requests in flight.")]
+InputTokensOption = Annotated[int, ranged("input_tokens", "Of each prompt.")]
+OutputTokensOption = Annotated[int, ranged("output_tokens", "Of each answer.")]
 PRECISIONS = "bf16, fp16, fp8, fp8_block, fp4, nvfp4, mxfp4, int8 or int4"
 PrecisionOption = Annotated[str, typer.Option(help=f"Of the weights: {PRECISIONS}.")]
 ModelArgument = Annotated[
     str, typer.Argument(help="A model of the lake, or the path of a config.json.")
 ]
 DraftTokensOption = Annotated[
-    int, typer.Option(min=0, max=64, help="Tokens that speculation drafts in each step.")
+    int, ranged("draft_tokens", "Tokens that speculation drafts in each step.")
 ]
 AcceptedTokensOption = Annotated[
-    float | None, typer.Option(min=0, help="How many of those pass, on average.")
+    float | None, ranged("accepted_tokens", "How many of those pass, on average.")
 ]
-MaxTtftOption = Annotated[float | None, typer.Option(min=0, help="The longest TTFT.")]
-MinSpeedOption = Annotated[float | None, typer.Option(min=0, help="Per user, in tok/s.")]
+MaxTtftOption = Annotated[float | None, ranged("max_ttft_ms", "The longest TTFT.")]
+MinSpeedOption = Annotated[float | None, ranged("min_speed", "Per user, in tok/s.")]
 PriceOption = Annotated[
     list[str] | None,
     typer.Option(metavar="HARDWARE=USD", help="Per GPU and hour, over all other prices."),
 ]
-
-
-def pairs(words: list[str] | None) -> dict[str, str]:
-    for word in words or ():
-        if "=" not in word:
-            raise UsageError(f"Expected KEY=VALUE, but got {word!r}.")
-    return dict(word.partition("=")[::2] for word in words or ())
-
-
-def own_prices(snapshot: "Snapshot", typed: list[str] | None, at: str | None) -> dict[str, float]:
-    from perflake.warehouse.analysis import prices
-
-    given = {name: _usd(text) for name, text in pairs(typed).items()}
-    return prices.own_prices(snapshot, given, is_pinned=bool(at))
-
-
-def _usd(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise UsageError(f"Expected a price above 0, but got {text!r}.")
 
 
 def use_one_blas_thread() -> None:

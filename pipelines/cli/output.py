@@ -10,10 +10,13 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
 from itertools import islice
-from typing import Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, Literal, TextIO
 
 from perflake.pipelines.cli import markdown
 from perflake.warehouse.exports import distinct, plain, write_csv
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MOST_TABLE_ROWS = 1000
 
@@ -81,6 +84,10 @@ def print_records(
         for record in records
     )
     print_rows(names, rows, format)
+
+
+def print_frame(rows: "pl.DataFrame", format: Format) -> None:
+    print_rows(rows.columns, rows.iter_rows(), format)
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:

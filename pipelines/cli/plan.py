@@ -1,10 +1,11 @@
 """The `plan` command."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import perflake
 from perflake.pipelines.cli.options import (
     AcceptedTokensOption,
     AtOption,
@@ -17,12 +18,20 @@ from perflake.pipelines.cli.options import (
     ModelArgument,
     OutputTokensOption,
     PriceOption,
-    own_prices,
-    pairs,
+    ranged,
     use_one_blas_thread,
 )
-from perflake.pipelines.cli.output import Format, harmless, print_records, rounded, tell
-from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.pipelines.cli.output import (
+    Format,
+    harmless,
+    print_frame,
+    print_records,
+    rounded,
+    tell,
+)
+
+if TYPE_CHECKING:
+    from perflake.pipelines.api.plan import Recommendation
 
 app = typer.Typer()
 
@@ -59,7 +68,7 @@ def plan(
     max_ttft_ms: MaxTtftOption = None,
     min_speed: MinSpeedOption = None,
     requests_per_s: Annotated[
-        float | None, typer.Option(min=0, help="The load to size a fleet for.")
+        float | None, ranged("requests_per_s", "The load to size a fleet for.")
     ] = None,
     hardware: Annotated[list[str] | None, _names("device")] = None,
     framework: Annotated[list[str] | None, _names("engine")] = None,
@@ -74,7 +83,7 @@ def plan(
         Path | None, typer.Option(metavar="FILE.html", help="Also write the plan as one page.")
     ] = None,
     top: Annotated[
-        int | None, typer.Option(min=1, help="Options to show. Default: ten in a table, else all.")
+        int | None, ranged("top", "Options to show. Default: ten in a table, else all.")
     ] = None,
     at: AtOption = None,
     format: FormatOption = Format.TABLE,
@@ -86,54 +95,49 @@ def plan(
     is 1.
     """
     use_one_blas_thread()
-    from perflake.warehouse.models.planning import search, wording
-    from perflake.warehouse.models.planning.question import Question
-    from perflake.warehouse.models.planning.report import page
-    from perflake.warehouse.snapshot import Snapshot
-
-    if report and not report.parent.is_dir():
-        raise UsageError(f"--report {report}: there is no folder {report.parent}.")
-    snapshot = Snapshot.open(lake, at)
-    question = Question(
+    found = perflake.plan.answer(
         model,
-        input_tokens,
-        output_tokens,
-        max_ttft_ms,
-        min_speed,
-        requests_per_s,
-        hardware or (),
-        framework or (),
-        precision or (),
-        kv_precision,
-        draft_tokens,
-        accepted_tokens,
-        own_prices(snapshot, price, at),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        max_ttft_ms=max_ttft_ms,
+        min_speed=min_speed,
+        requests_per_s=requests_per_s,
+        hardware=hardware,
+        framework=framework,
+        precision=precision,
+        kv_precision=kv_precision,
+        draft_tokens=draft_tokens,
+        accepted_tokens=accepted_tokens,
+        price=price,
+        report=report,
+        top=top or (_TOP_OF_A_TABLE if format == Format.TABLE else None),
+        at=at,
+        lake=lake,
+        progress=tell,
     )
-    found = search.plan(snapshot, question, tell)
-    if report:
-        report.write_text(page(found, snapshot), "utf-8")
-    options = found.options[: top or (_TOP_OF_A_TABLE if format == Format.TABLE else None)]
     if format != Format.TABLE:
-        print_records(options.to_dicts(), format, options.columns)
-    if found.obstacle:
-        raise PerflakeError(found.obstacle)
-
-    lines = list(wording.assumptions(found, snapshot))
+        print_frame(found.rows, format)
+    found.check()
     if format == Format.TABLE:
-        best = options.row(0, named=True)
-        opening = (wording.asked(question), wording.recommendation(best), best["warning"])
-        trust = (f"Basis: {best['basis']}.", wording.measured_instead(found))
-        print(*map(harmless, filter(None, [*opening, *trust])), "", sep="\n")
-        shown = [name for name in _SHOWN if options[name].count()]
-        print_records([_with_intervals(row) for row in options.to_dicts()], format, shown, null="")
-        launch = (best["launch_command"] or "").splitlines()
-        print("", *map(harmless, [*launch, *[""] * bool(launch), *lines]), sep="\n")
+        _print_table(found)
     else:
-        for line in lines:
+        for line in found.notes:
             tell(line)
-    for name in pairs(price):
-        if snapshot.catalog.canonical("hardware", name) not in found.considered["hardware"]:
-            tell(f"--price {name} is not used: no set-up that was searched has that hardware.")
+    for line in found.unused_prices:
+        tell(line)
+
+
+def _print_table(found: "Recommendation") -> None:
+    from perflake.warehouse.models.planning import wording
+
+    options, best = found.rows, found.rows.row(0, named=True)
+    opening = (wording.asked(found.plan.question), found.headline, best["warning"])
+    trust = (f"Basis: {best['basis']}.", wording.measured_instead(found.plan))
+    print(*map(harmless, filter(None, [*opening, *trust])), "", sep="\n")
+    shown = [name for name in _SHOWN if options[name].count()]
+    print_records([*map(_with_intervals, options.to_dicts())], Format.TABLE, shown, null="")
+    launch = (best["launch_command"] or "").splitlines()
+    print("", *map(harmless, [*launch, *[""] * bool(launch), *found.notes]), sep="\n")
 
 
 def _with_intervals(option: dict[str, Any]) -> dict[str, Any]:

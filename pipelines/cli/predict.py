@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import perflake
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, use_one_blas_thread
 from perflake.pipelines.cli.output import (
     MOST_TABLE_ROWS,
     Format,
     harmless,
+    print_frame,
     print_records,
     rounded,
     tell,
 )
-from perflake.warehouse.words import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,22 +44,15 @@ def predict(
     and prefill_workers. A row that gets no estimate gets a reason.
     """
     use_one_blas_thread()
-    from perflake.pipelines.cli import setups_file
-    from perflake.warehouse.models.serving.predictor import Predictor
-    from perflake.warehouse.snapshot import Snapshot
-
-    rows, snapshot = setups_file.read(setups), Snapshot.open(lake, at)
-    found = rows.drop("reason").hstack(Predictor(snapshot, kernels_only, tell).predict(rows))
-    if format == Format.TABLE:
-        _print_table(found)
-    else:
-        print_records(found.to_dicts(), format, found.columns)
-    refused = found["reason"].count()
-    tell(
-        f"Estimated {counted(found.height - refused, 'set-up')} from release "
-        f"{snapshot.release.number}{f', and refused {refused:,}' if refused else ''}."
+    found = perflake.predict.answer(
+        setups, kernels_only=kernels_only, at=at, lake=lake, progress=tell
     )
-    for warning in setups_file.unused(rows):
+    if format == Format.TABLE:
+        _print_table(found.rows)
+    else:
+        print_frame(found.rows, format)
+    tell(found.headline)
+    for warning in found.unused_columns:
         tell(f"Warning: {warning}")
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from perflake.pipelines.api.arguments import pairs
 from perflake.pipelines.cli.changes import publish_and_tell
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import UsageError
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+import perflake
 from perflake.pipelines.cli.options import (
     AtOption,
     FormatOption,
@@ -11,11 +12,9 @@ from perflake.pipelines.cli.options import (
     MaxTtftOption,
     MinSpeedOption,
     PriceOption,
-    own_prices,
-    pairs,
+    ranged,
 )
-from perflake.pipelines.cli.output import Format, harmless, print_records, tell
-from perflake.warehouse.errors import PerflakeError, UsageError
+from perflake.pipelines.cli.output import Format, harmless, print_frame, print_records, tell
 from perflake.warehouse.words import counted
 
 if TYPE_CHECKING:
@@ -58,9 +57,7 @@ def best(
     model: Annotated[str, typer.Argument(help="A model, in any spelling.")],
     max_ttft_ms: MaxTtftOption = None,
     min_speed: MinSpeedOption = None,
-    load: Annotated[
-        float | None, typer.Option(min=0, max=1e12, help="Output tok/s to size a fleet for.")
-    ] = None,
+    load: Annotated[float | None, ranged("load", "Output tok/s to size a fleet for.")] = None,
     price: PriceOption = None,
     by: Annotated[
         Literal["cost", "energy"], typer.Option(help="What to rank by, for each output token.")
@@ -69,7 +66,7 @@ def best(
         str | None,
         typer.Option(help="The statistic that the limits apply to. Default: the most reported."),
     ] = None,
-    top: Annotated[int, typer.Option(min=1, help="Options to show for each workload.")] = 3,
+    top: Annotated[int, ranged("top", "Options to show for each workload.")] = 3,
     at: AtOption = None,
     format: FormatOption = Format.TABLE,
     lake: LakeOption = None,
@@ -78,37 +75,26 @@ def best(
 
     Each stands as its newest version. The answer ends by accounting for every run of the model.
     """
-    import polars as pl
-
-    from perflake.warehouse.analysis import serving
-    from perflake.warehouse.analysis.credits import provenance
-    from perflake.warehouse.catalog.relations.serving_views import BASES
-    from perflake.warehouse.snapshot import Snapshot
-
-    if basis and basis not in BASES:
-        raise UsageError(f"--basis must be one of {', '.join(BASES)}.")
-    snapshot = Snapshot.open(lake, at)
-    catalog = snapshot.settings().catalog
-    prices = own_prices(snapshot, price, at)
-    limits = serving.Limits(max_ttft_ms, min_speed, load, prices)
-    ranking = serving.best(snapshot, catalog.canonical("model", model) or "", limits, basis, by)
-    if not ranking.tally.can_rank:
-        query = "select distinct model_family from serving.points order by 1"
-        known = ", ".join(snapshot.frame(query).to_series()) or "none"
-        why = (f"{model} has no run that can be ranked.", *ranking.tally.lines())
-        raise PerflakeError("\n".join([*why, f"These models have runs that can: {known}."]))
-
-    for name in pairs(price):
-        if catalog.canonical("hardware", name) not in {*ranking.points["hardware"]}:
-            tell(f"--price {name} is not used: no ranked run of this model has that hardware.")
-    found = ranking.points.filter(pl.col("rank") <= top).drop("outcome")
-    lines = (*ranking.tally.lines(), *provenance(snapshot, found))
+    found = perflake.best.answer(
+        model,
+        max_ttft_ms=max_ttft_ms,
+        min_speed=min_speed,
+        load=load,
+        price=price,
+        by=by,
+        basis=basis,
+        top=top,
+        at=at,
+        lake=lake,
+    )
+    for line in found.unused_prices:
+        tell(line)
     if format == Format.TABLE:
-        _print_workloads(ranking.points.partition_by("comparability_key"), top)
-        print(*map(harmless, lines), sep="\n")
+        _print_workloads(found.points.partition_by("comparability_key"), top)
+        print(*map(harmless, found.notes), sep="\n")
     else:
-        print_records(found.to_dicts(), format, found.columns)
-        for line in lines:
+        print_frame(found.rows, format)
+        for line in found.notes:
             tell(line)
 
 

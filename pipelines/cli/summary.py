@@ -1,7 +1,6 @@
 """Progress bars, and what `ingest` and `check` say when they are done. All of it goes to stderr."""
 
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -13,21 +12,15 @@ import polars as pl
 import rich.progress
 from rich.console import Console
 
-from perflake.assets.fetch.fetched import Refusal
-from perflake.assets.fetch.folder import STILL_WRITTEN
-from perflake.assets.release.report import Report
 from perflake.assets.step import Item, Progress
+from perflake.pipelines.api.ingestion import Ingestion
 from perflake.pipelines.cli.output import harmless, print_table, tell
-from perflake.warehouse.catalog.relations.serving import CLAIMS
 from perflake.warehouse.catalog.relations.tables import FILES, FINDINGS, QUARANTINE
-from perflake.warehouse.ids import is_among
-from perflake.warehouse.releases import manifests
 from perflake.warehouse.releases.contents import Contents
 from perflake.warehouse.storage.lake import Lake
 from perflake.warehouse.words import counted
 
 _MOST_LISTED = 12
-_A_TABLE = re.compile(r"(?i)\.(csv|tsv|xlsx?|parquet)(\.gz)?$")
 _SEVERITY = pl.col("severity").replace_strict({"error": 0, "warning": 1, "info": 2})
 
 
@@ -74,46 +67,24 @@ class Bars(Progress):
         tell(message)
 
 
-def of_ingest(report: Report, how_to_force: str) -> None:
-    files = report.files()
-    if files.height:
-        _list_files(files)
-        loaded = is_among("file_id", files["file_id"])
-        _list_problems("Quarantined", report.after[QUARANTINE].filter(loaded), files)
-        _list_problems("Findings", report.new_findings(), report.after[FILES])
-    _tell_of_skipped([refusal for refusal in report.refusals if refusal.skipped])
-    _list("Regressions (see kernels.regressions)", report.regressions(), most=5)
-    _list("Serving changes (see `perflake trend`)", report.serving_changes(5), most=5)
-    _list("Warnings", report.warnings)
+def of_ingest(found: Ingestion) -> None:
+    if found.rows.height:
+        _list_files(found.rows)
+        _list_problems("Quarantined", found.quarantined, found.rows)
+        _list_problems("Findings", found.findings, found.report.after[FILES])
+    _list("Skipped", found.skipped, most=5)
+    if others := sum(one.skipped for one in found.report.refusals) - len(found.skipped):
+        tell(f"\nPassed over {counted(others, 'file')} without results.")
+    _list("Regressions (see kernels.regressions)", found.regressions, most=5)
+    _list("Serving changes (see `perflake trend`)", found.serving_changes, most=5)
+    _list("Warnings", found.report.warnings)
 
     tell()
-    for failure in report.failures:
-        tell(failure.in_words(how_to_force))
-
-    if (
-        waiting := report.after[CLAIMS]
-        .filter(is_among("file_id", files["file_id"]), status="proposed")
-        .height
-    ):
-        tell(f"{counted(waiting, 'claim')} will stay out of results until `perflake review`.")
-    if report.release:
-        tell(f"Published release {report.release.number}. {report.release.message}.")
-    elif newest := manifests.newest_number(report.lake):
-        unchanged = f" ({counted(report.unchanged, 'file')} already in the lake)" * bool(
-            report.unchanged
-        )
-        tell(f"Nothing changed{unchanged}. Release {newest} is still the newest.")
-    else:
-        tell("Nothing was published.")
-
-
-def _tell_of_skipped(skipped: Sequence[Refusal]) -> None:
-    """A table that was not understood may be results after all. Code and notes are only counted."""
-    named = [one for one in skipped if _A_TABLE.search(one.label) or one.reason == STILL_WRITTEN]
-    lines = [f"{one.label}: {one.reason.partition('. perflake reads')[0]}" for one in named]
-    _list("Skipped", lines, most=5)
-    if others := len(skipped) - len(named):
-        tell(f"\nPassed over {counted(others, 'file')} without results.")
+    for failure in found.failures:
+        tell(failure)
+    if claims := found.awaiting_review:
+        tell(f"{counted(claims, 'claim')} will stay out of results until `perflake review`.")
+    tell(found.headline)
 
 
 def of_check(contents: Contents) -> None:

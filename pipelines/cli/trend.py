@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import perflake
 from perflake.pipelines.cli import gate
-from perflake.pipelines.cli.changes import publish_and_tell
+from perflake.pipelines.cli.changes import tell_of
 from perflake.pipelines.cli.gate import Section, WhereOption
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
-from perflake.pipelines.cli.output import Format, print_records, tell
-from perflake.warehouse.errors import NothingToCompare, PerflakeError, UsageError
+from perflake.pipelines.cli.output import Format, print_frame, tell
+from perflake.warehouse.errors import NothingToCompare
 
 if TYPE_CHECKING:
-    from perflake.warehouse.analysis.trends.answer import Trend
+    from perflake.pipelines.api.trend import Changes
 
 app = typer.Typer()
 
 Ids = list[str] | None
-_ALL = "all"
 
 
 @app.command()
@@ -53,63 +53,43 @@ def trend(
     lake: LakeOption = None,
 ) -> None:
     """Say which serving set-ups got slower or faster, on which day, and with which version."""
-    from perflake.warehouse.analysis.selection import Selection
-    from perflake.warehouse.analysis.trends import answer
-    from perflake.warehouse.snapshot import Snapshot
-
-    if (acknowledge or reopen) and (at or fail_on_regression or (acknowledge and reopen)):
-        raise UsageError("Make one kind of decision at a time, without --at and a gate.")
-    if reason and not acknowledge:
-        raise UsageError("--reason goes with --acknowledge.")
     with gate.judging(format, fail_on_regression):
-        snapshot = Snapshot.open(lake, at)
-        typed = gate.chosen([f"model={model}"] * bool(model) + (where or []))
-        selection = Selection(typed, snapshot.catalog)
-        found = answer.trend(snapshot, selection, since.date() if since else None, own)
+        found = perflake.trend.answer(
+            model,
+            where=where,
+            own=own,
+            since=since,
+            fail_on_regression=fail_on_regression,
+            acknowledge=acknowledge,
+            reason=reason,
+            reopen=reopen,
+            at=at,
+            lake=lake,
+            progress=tell,
+        )
         if acknowledge or reopen:
-            _decide(found, acknowledge or [], reason, reopen or [])
-            return
-        if found.is_empty and fail_on_regression:
-            raise NothingToCompare(found.why_nothing())
-        _print(found, format)
-    if fail_on_regression and (found.regressions or found.failing):
-        raise typer.Exit(gate.REGRESSION)
+            unchanged = "Nothing changed: no such change is open."
+            tell_of(found.trend.snapshot.lake, found.published, unchanged)
+        elif not isinstance(found.error, NothingToCompare):
+            _print(found, format)
+        found.check()
 
 
-def _decide(found: "Trend", acknowledged: list[str], reason: str, reopened: list[str]) -> None:
-    from perflake.assets.release.acknowledge import Acknowledge, Reopen
-    from perflake.warehouse.analysis.trends.changes import IS_REGRESSION
-    from perflake.warehouse.ids import is_among
-
-    named = {*acknowledged} - {_ALL}
-    for unknown in sorted(named - {*found.changes["change_id"]}):
-        raise PerflakeError(f"There is no change {unknown!r}. `perflake trend` lists them.")
-    named |= {*found.changes.filter(IS_REGRESSION)["change_id"]} if _ALL in acknowledged else set()
-    rows = found.changes.filter(is_among("change_id", named))
-    decision = Reopen(reopened) if reopened else Acknowledge(rows, reason)
-    publish_and_tell(found.snapshot.lake, decision, "Nothing changed: no such change is open.")
-
-
-def _print(found: "Trend", format: Format) -> None:
+def _print(answer: "Changes", format: Format) -> None:
     from perflake.warehouse.analysis.trends import wording
-    from perflake.warehouse.models.serving.attribution import Attribution
 
-    is_empty, kernels = found.is_empty, Attribution(found.snapshot).of
-    headline = found.why_nothing() if is_empty else found.headline()
-    notes = [] if is_empty else [*found.notes()]
     if not format.is_for_people:
-        records = [row | {"kernels": kernels(row)} for row in found.changes.to_dicts()]
-        print_records(records, format, [*found.changes.columns, "kernels"])
-        for line in (headline, *notes):
+        print_frame(answer.rows, format)
+        for line in (answer.headline, *answer.notes):
             tell(line)
         return
 
-    changes = wording.by_change(found.changes)
+    found, notes, changes = answer.trend, [*answer.notes], wording.by_change(answer.rows)
     lines = [_line(rows) for rows in changes]
     causes = [
         f"{first['change_id']}: {words}"
         for first, *_ in changes
-        for words in (kernels(first), first["note"])
+        for words in (first["kernels"], first["note"])
         if words
     ]
     sections = [Section(lines[: found.regressions]), Section(lines[found.regressions :], "Others")]
@@ -119,8 +99,8 @@ def _print(found: "Trend", format: Format) -> None:
         notes.append("To accept one: perflake trend --acknowledge CHANGE_ID --reason TEXT")
     title = "Serving got slower" if found.regressions else "No serving regression"
     title = "Serving fails its requests" if found.failing else title
-    title = "Nothing to compare" if is_empty else title
-    gate.print_answer(title, headline, sections, notes, format, causes)
+    title = "Nothing to compare" if found.is_empty else title
+    gate.print_answer(title, answer.headline, sections, notes, format, causes)
 
 
 def _line(rows: list[dict[str, Any]]) -> dict[str, Any]:

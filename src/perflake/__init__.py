@@ -1,19 +1,77 @@
-"""perflake: a versioned lakehouse of LLM inference performance."""
+"""perflake: a versioned lakehouse of LLM inference performance.
+
+`ingest`, `best`, `compare`, `estimate`, `explain`, `predict`, `plan` and `trend` do what the
+commands of those names do, and `open` gives a connection for SQL.
+"""
 
 from __future__ import annotations
 
 import os
-import warnings
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from perflake.warehouse.errors import (
+    NothingToCompare,
+    PerflakeError,
+    PerflakeWarning,
+    Regression,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from datetime import date
 
     from duckdb import DuckDBPyConnection
-    from polars import DataFrame
+
+    from perflake.pipelines.api.answer import Answer
+    from perflake.pipelines.api.best import best
+    from perflake.pipelines.api.compare import compare
+    from perflake.pipelines.api.estimate import estimate
+    from perflake.pipelines.api.explain import Explanation, explain
+    from perflake.pipelines.api.ingest import ingest
+    from perflake.pipelines.api.ingestion import IngestFailed, Ingestion
+    from perflake.pipelines.api.plan import plan
+    from perflake.pipelines.api.predict import predict
+    from perflake.pipelines.api.trend import trend
 
 __version__ = "0.5.0"
-__all__ = ["__version__", "estimate", "open"]
+__all__ = [
+    "Answer",
+    "Explanation",
+    "IngestFailed",
+    "Ingestion",
+    "NothingToCompare",
+    "PerflakeError",
+    "PerflakeWarning",
+    "Regression",
+    "UsageError",
+    "__version__",
+    "best",
+    "compare",
+    "estimate",
+    "explain",
+    "ingest",
+    "open",
+    "plan",
+    "predict",
+    "trend",
+]
+
+# Each name's module in pipelines/api. They need Polars, which `perflake sql` should not wait for.
+_IMPORTED_ON_USE = {
+    "Answer": "answer",
+    "Explanation": "explain",
+    "IngestFailed": "ingestion",
+    "Ingestion": "ingestion",
+    "best": "best",
+    "compare": "compare",
+    "estimate": "estimate",
+    "explain": "explain",
+    "ingest": "ingest",
+    "plan": "plan",
+    "predict": "predict",
+    "trend": "trend",
+}
 
 # Both libraries report usage unless told otherwise, and read these when they are imported.
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -35,24 +93,13 @@ def open(
     return connect(Lake.open(lake), at)
 
 
-def estimate(
-    op: str,
-    on: str,
-    shapes: Any,
-    lake: str | os.PathLike[str] | None = None,
-    at: int | str | date | None = None,
-) -> DataFrame:
-    """Estimate each row of a Polars, pandas or Arrow frame on `hardware/framework[/version]`.
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
-    The result has the shape, `latency_ms`, `low_ms`, `high_ms`, `basis`, `reason` and `nearest`.
-    """
-    import polars
 
-    from perflake.warehouse.models.kernels.estimator import Estimator
-    from perflake.warehouse.snapshot import Snapshot
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
-    estimator = Estimator.of(Snapshot.open(lake, at), op, on)
-    found = estimator.estimate(polars.DataFrame(shapes))
-    if warning := estimator.method_warning(found):
-        warnings.warn(warning, stacklevel=2)
-    return found
+    def __getattr__(name: str) -> object:
+        if name not in _IMPORTED_ON_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"perflake.pipelines.api.{_IMPORTED_ON_USE[name]}"), name)

@@ -69,6 +69,9 @@ class Comparison:
         """A row's dtypes as `Side` takes them, or None for an op that has no dtype."""
         return "/".join(str(row[column]) for column in self.op.dtype_columns) or None
 
+    def _named(self, row: Row) -> str:
+        return self.dtype_of(row) or self.op.name
+
     def _by_dtype(self) -> Iterator[tuple[Row, pl.DataFrame]]:
         columns = list(self.op.dtype_columns)
         groups = self.pairs.partition_by(columns) if columns else [self.pairs]
@@ -92,6 +95,18 @@ class Comparison:
             if rows["ratio"].count()
         ]
 
+    def slower(self) -> list[str]:
+        """The dtypes with that verdict."""
+        return [self._named(row) for row in self.verdicts if row["verdict"] == "slower"]
+
+    def may_be_slower(self) -> list[str]:
+        """The dtypes that are unclear, with a median above the threshold."""
+        return [
+            self._named(row)
+            for row in self.verdicts
+            if row["verdict"] == "unclear" and row["median_ratio"] > 1 + self.threshold
+        ]
+
     def regions(self) -> list[Row]:
         return [
             dtypes | {"region": str(region)} | asdict(region.judgement)
@@ -110,15 +125,11 @@ class Comparison:
         ]
 
     def warnings(self) -> list[str]:
-        def named(row: Row) -> str:
-            return self.dtype_of(row) or self.op.name
-
-        found = [f"{named(row)}: {row['warning']}" for row in self.verdicts if row["warning"]]
+        found = [f"{self._named(row)}: {row['warning']}" for row in self.verdicts if row["warning"]]
         for dtypes, rows in self._by_dtype():
             if not rows["ratio"].count():
-                found.append(
-                    f"{named(dtypes)}: none of its {counted(rows.height, 'shape')} has a partner."
-                )
+                shapes = counted(rows.height, "shape")
+                found.append(f"{self._named(dtypes)}: none of its {shapes} has a partner.")
         for measured in (self.base, self.to):
             side, pieces = measured.side.target, measured.pieces
             if measured.is_float16_taken_for_bf16:

@@ -27,27 +27,25 @@ Row = dict[str, Any]
 
 REGRESSIONS = ("failed", "slower")
 VERDICTS = (*REGRESSIONS, "ambiguous", "faster", "higher", "lower", "same")
-_COLUMNS = (
-    "setup",
-    "metric",
-    "stat",
-    "ratio",
-    "ratio_low",
-    "ratio_high",
-    "verdict",
-    "reason",
-    "base_value",
-    "to_value",
-    "unit",
-    "base_runs",
-    "to_runs",
-    "base_version",
-    "to_version",
-    *IN_BRIEF,
-    "base_setup_id",
-    "to_setup_id",
-    "base_run_id",
-    "to_run_id",
+ROW = pl.Schema(
+    {
+        **dict.fromkeys(("setup", "metric", "stat"), pl.String()),
+        **dict.fromkeys(("ratio", "ratio_low", "ratio_high"), pl.Float64()),
+        **dict.fromkeys(("verdict", "reason"), pl.String()),
+        **dict.fromkeys(("base_value", "to_value"), pl.Float64()),
+        "unit": pl.String(),
+        **dict.fromkeys(("base_runs", "to_runs"), pl.Int64()),
+        **dict.fromkeys(("base_version", "to_version"), pl.String()),
+        **{name: CHANGES[name].dtype for name in IN_BRIEF},
+        **dict.fromkeys(("base_setup_id", "to_setup_id", "base_run_id", "to_run_id"), pl.String()),
+    }
+)
+UNPAIRED = pl.Schema(
+    {
+        **dict.fromkeys(("side", "setup"), pl.String()),
+        "nearest_differs_in": pl.List(pl.String),
+        "setup_id": pl.String(),
+    }
 )
 
 _METRICS = (*SPEEDS, *COSTS)
@@ -108,7 +106,7 @@ class ServingComparison:
             to_runs="runs_to",
         )
         rows = (self._pairs[row["pair"]] | row for row in judged.sort("pair", "figure").to_dicts())
-        return [{name: row.get(name) for name in _COLUMNS} for row in (*self._failed(), *rows)]
+        return [{name: row.get(name) for name in ROW} for row in (*self._failed(), *rows)]
 
     @cached_property
     def _pairs(self) -> list[Row]:

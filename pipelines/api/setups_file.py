@@ -10,10 +10,10 @@ from perflake.assets.read.tables.find import Header, find_tables
 from perflake.assets.read.tables.table import Heading, Table
 from perflake.assets.read.text.vocabulary import setup_field
 from perflake.warehouse.catalog.relation import Column, real
-from perflake.warehouse.errors import BadFile, PerflakeError
+from perflake.warehouse.errors import BadFile, PerflakeError, UsageError
 from perflake.warehouse.models.serving.predictor import RESULT
 from perflake.warehouse.models.serving.setups import COLUMNS, REQUIRED
-from perflake.warehouse.storage.content import MAX_FILE_BYTES, open_content
+from perflake.warehouse.storage.content import MAX_FILE_BYTES, Content, Parquet, open_content
 
 MOST_ROWS = 100_000
 
@@ -32,20 +32,34 @@ _MEANT = {
 
 def read(path: Path) -> pl.DataFrame:
     """Its columns in order, and the `reason` for which a row could not be read."""
+    try:
+        with path.open("rb") as file:
+            return _setups(open_content(file.read(MAX_FILE_BYTES + 1)))
+    except (BadFile, OSError) as error:
+        raise PerflakeError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
+
+def of_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    """A frame is read as a Parquet file is, but the caller's own columns keep their types."""
+    if objects := [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
+        raise UsageError(f"setups: {objects[0]} holds Python objects. Make them text or numbers.")
+    try:
+        rows = _setups(Parquet(frame))
+    except BadFile as error:
+        raise UsageError(f"setups: {error}") from None
+    passed = {*rows.columns} & {*frame.columns} - {*_OWN, "reason"}
+    return rows.with_columns(frame[name] for name in passed)
+
+
+def _setups(content: Content) -> pl.DataFrame:
     def is_header(headings: Sequence[Heading]) -> bool:
         return len({heading.key for heading in headings} & {*REQUIRED}) > 2
 
-    try:
-        with path.open("rb") as file:
-            content = open_content(file.read(MAX_FILE_BYTES + 1))
-        if not (tables := find_tables(content, Header("model|hardware|gpus", is_header))):
-            raise BadFile(f"a set-ups file needs the columns {', '.join(REQUIRED)}.")
-        if (count := sum(table.rows_in for table in tables)) > MOST_ROWS:
-            raise BadFile(f"it has {count:,} rows, and the limit is {MOST_ROWS:,}. Split it.")
-        return pl.concat(map(_rows, tables), how="diagonal_relaxed")
-    except (BadFile, OSError) as error:
-        raise PerflakeError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    if not (tables := find_tables(content, Header("model|hardware|gpus", is_header))):
+        raise BadFile(f"a set-ups file needs the columns {', '.join(REQUIRED)}.")
+    if (count := sum(table.rows_in for table in tables)) > MOST_ROWS:
+        raise BadFile(f"it has {count:,} rows, and the limit is {MOST_ROWS:,}. Split it.")
+    return pl.concat(map(_rows, tables), how="diagonal_relaxed")
 
 
 def unused(rows: pl.DataFrame) -> Iterator[str]:
