@@ -1,7 +1,7 @@
 """`perflake.best`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
@@ -12,6 +12,8 @@ from perflake.pipelines.api.function import returns_rows
 from perflake.warehouse.analysis import serving
 from perflake.warehouse.analysis.credits import provenance
 from perflake.warehouse.analysis.prices import own_prices
+from perflake.warehouse.analysis.serving import By
+from perflake.warehouse.analysis.tally import Tally
 from perflake.warehouse.catalog.relations.serving_views import BASES
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.snapshot import Snapshot
@@ -35,7 +37,7 @@ def best(
     min_speed: float | None = None,
     load: float | None = None,
     price: Pairs = None,
-    by: Literal["cost", "energy"] = "cost",
+    by: By = "cost",
     basis: str | None = None,
     top: int = 3,
     at: At = None,
@@ -78,11 +80,19 @@ def best(
         for name in given
         if canonical("hardware", name) not in {*found.points["hardware"]}
     ]
-    why_empty = [] if rows.height else ["\n".join(["Nothing qualifies.", *tally])]
     return Ranking(
         rows=rows,
         notes=[*tally, *provenance(snapshot, rows)],
-        warnings=[*unused, *why_empty, *found.tally.cheaper],
+        warnings=[*unused, *_unseen(rows, found.tally, by)],
         points=found.points,
         unused_prices=unused,
     )
+
+
+def _unseen(rows: pl.DataFrame, tally: Tally, by: By) -> Iterator[str]:
+    """Why there is no option, or why one that is not among the rows may be cheaper."""
+    if rows.is_empty():
+        yield "\n".join(["Nothing qualifies.", *tally.lines()])
+    if by == "cost" and tally.unpriced and rows["usd_per_million_output_tokens"].count():
+        yield f"Options without a price come last: those on {', '.join(tally.unpriced)}."
+    yield from tally.cheaper

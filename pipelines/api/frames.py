@@ -9,6 +9,8 @@ from perflake.warehouse.errors import UsageError
 
 def as_frame(name: str, table: Any) -> pl.DataFrame:
     try:
-        return table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
+        if isinstance(table, pl.LazyFrame):
+            return table.collect()
+        return pl.DataFrame(table, infer_schema_length=None)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise UsageError(f"{name} is no path and no table: {error}") from None

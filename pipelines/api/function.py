@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
+import numpy as np
 import polars as pl
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -20,6 +21,8 @@ from perflake.warehouse.errors import PerflakeError, PerflakeWarning, UsageError
 Arguments = ParamSpec("Arguments")
 Found = TypeVar("Found", bound=Answer, covariant=True)
 Result = TypeVar("Result", covariant=True)
+
+_STRICT = ConfigDict(strict=True, arbitrary_types_allowed=True)
 
 
 class Function(Protocol[Arguments, Found, Result]):
@@ -67,17 +70,15 @@ def _public(find: Callable[..., Answer], result: Callable[[Answer], object]) -> 
 
 
 def _checked(parameter: inspect.Parameter, value: object) -> object:
-    """The value as its annotation has it, so that a NumPy integer is an int from here on."""
+    """Nothing is converted but NumPy's scalars, so "false" is no flag and 20260301 no date."""
     if parameter.kind is parameter.VAR_POSITIONAL and isinstance(value, tuple):
         single = parameter.replace(kind=parameter.POSITIONAL_ONLY)
         return tuple(_checked(single, one) for one in value)
-    name, config = parameter.name, ConfigDict(arbitrary_types_allowed=True)
-    if name in RANGES and isinstance(value, bool):
-        raise UsageError(f"{name} must be a number, but is {value}.")
+    name, value = parameter.name, value.item() if isinstance(value, np.generic) else value
     try:
-        value = TypeAdapter(parameter.annotation, config=config).validate_python(value)
+        value = TypeAdapter(parameter.annotation, config=_STRICT).validate_python(value)
     except ValidationError:
-        expected = inspect.formatannotation(parameter.annotation)
+        expected = inspect.formatannotation(parameter.annotation).replace("collections.abc.", "")
         raise UsageError(f"{name} must be {expected}, but is {value!r}.") from None
     if name in RANGES and isinstance(value, int | float):
         check_range(name, value)

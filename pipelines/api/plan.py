@@ -73,8 +73,9 @@ def plan(
         lake: A folder or `s3://bucket/prefix`. By default `$PERFLAKE_LAKE`, then `./lake`.
         progress: A function, such as `print`, to tell of work that takes a while.
     """
-    if report and not (folder := Path(report).parent).is_dir():
-        raise UsageError(f"--report {report}: there is no folder {folder}.")
+    file = Path(report).expanduser() if report else None
+    if file and not file.parent.is_dir():
+        raise UsageError(f"--report {report}: there is no folder {file.parent}.")
     snapshot, given = Snapshot.open(lake, at), arguments.prices(price)
     question = Question(
         os.fspath(model),
@@ -92,8 +93,8 @@ def plan(
         own_prices(snapshot, given, is_pinned=at is not None),
     )
     found = search.plan(snapshot, question, progress)
-    if report:
-        Path(report).write_text(page(found, snapshot), "utf-8")
+    if file:
+        file.write_text(page(found, snapshot), "utf-8")
     if obstacle := found.obstacle:
         error = PerflakeError(obstacle)
         return Recommendation(rows=found.options, error=error, plan=found, unused_prices=[])

@@ -49,7 +49,7 @@ def predict(
         progress: A function, such as `print`, to tell of work that takes a while.
     """
     if isinstance(setups, str | os.PathLike):
-        asked = setups_file.read(Path(setups))
+        asked = setups_file.read(Path(setups).expanduser())
     else:
         asked = setups_file.of_frame(as_frame("setups", setups))
     snapshot = Snapshot.open(lake, at)

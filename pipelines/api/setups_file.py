@@ -59,7 +59,7 @@ def _setups(content: Content) -> pl.DataFrame:
         raise BadFile(f"a set-ups file needs the columns {', '.join(REQUIRED)}.")
     if (count := sum(table.rows_in for table in tables)) > MOST_ROWS:
         raise BadFile(f"it has {count:,} rows, and the limit is {MOST_ROWS:,}. Split it.")
-    return pl.concat(map(_rows, tables), how="diagonal_relaxed")
+    return pl.concat(map(_rows, tables), how="diagonal_relaxed").cast({pl.Categorical: pl.String})
 
 
 def unused(rows: pl.DataFrame) -> Iterator[str]:
