@@ -57,7 +57,7 @@ def _part(found: Comparison, show: Part | None, worst: int) -> pl.DataFrame:
     dtypes = dict.fromkeys(found.op.dtype_columns, pl.String())
     pairs = found.pairs.cast({pl.Categorical: pl.String})
     if show == "shapes":
-        return pairs.sort(*dtypes, *found.shape)
+        return pairs.sort(*dict.fromkeys([*dtypes, *found.shape, *pairs.columns]))
     if show == "worst":
         return pl.DataFrame(found.worst(worst), pairs.schema)
     if show == "regions":

@@ -117,7 +117,7 @@ class Comparison:
 
     def worst(self, count: int) -> list[Row]:
         """For each dtype, the shapes with the highest ratio."""
-        order = ("ratio", *self.shape)
+        order = list(dict.fromkeys(["ratio", *self.shape, *self.pairs.columns]))
         return [
             row
             for _, rows in self._by_dtype()
