@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perflake.pipelines.api.arguments import pairs
 from perflake.pipelines.cli.changes import as_writer
-from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, pairs
+from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption
 from perflake.pipelines.cli.output import Format, print_records, tell
 from perflake.warehouse.errors import PerflakeError, UsageError
 from perflake.warehouse.storage import atomic
