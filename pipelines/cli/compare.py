@@ -9,7 +9,7 @@ from perflake.pipelines.api.arguments import Part
 from perflake.pipelines.cli import gate
 from perflake.pipelines.cli.gate import WhereOption
 from perflake.pipelines.cli.options import AtOption, FormatOption, LakeOption, ranged
-from perflake.pipelines.cli.output import Format, print_frame, print_records, tell
+from perflake.pipelines.cli.output import MOST_TABLE_ROWS, Format, print_frame, print_records, tell
 
 if TYPE_CHECKING:
     from perflake.pipelines.api.compare_kernels import KernelVerdicts
@@ -93,7 +93,11 @@ def _print(found: "KernelVerdicts", show: Part | None, worst: int, format: Forma
     tell(f"{found.headline}\n")
     if not found.comparison.verdicts:
         return
-    if show or format != Format.TABLE:
+    if show == "shapes" and format == Format.TABLE and found.rows.height > MOST_TABLE_ROWS:
+        tell("The largest changes come first.")
+        size = found.rows["ratio"].log().abs()
+        print_frame(found.rows.sort(size, descending=True, nulls_last=True), format)
+    elif show or format != Format.TABLE:
         print_records(found.rows.to_dicts(), format)
     else:
         print_frame(found.rows.drop("base", "to", "warning"), format)
