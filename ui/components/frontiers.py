@@ -14,26 +14,29 @@ _SET_UP = ("device", "gpu_count", "framework", "framework_version", "precision",
 _FIGURES = ("ttft_ms", "user_speed", OUTPUT)
 _PLACE = ("run_id", "file_id", "source_row")
 _OLD_TO_NEW = ("#C6B8D9", "#8FB8DE", "#3FA7A3", "#1F6FA8", "#04293F")
-_SPEED = alt.X("user_speed:Q", title=names.column("user_speed"), axis=alt.Axis(tickCount=8))
+
+
+def _across(speed: str) -> alt.X:
+    return alt.X(f"{speed}:Q", title=names.column(speed), axis=alt.Axis(tickCount=8))
 
 
 def _labelled(points: pl.DataFrame) -> pl.DataFrame:
     return charts.with_devices(points).with_columns(tables.named(points["framework"]))
 
 
-def today(points: pl.DataFrame, figure: str, min_speed: float | None) -> Any:
-    """`points` are a ranking's, and all have the figure and a speed."""
+def today(points: pl.DataFrame, speed: str, figure: str, min_speed: float | None) -> Any:
+    """`points` are a ranking's, and all have both columns."""
     merit = pl.col(figure) if figure == OUTPUT else -pl.col(figure)
     rows = _labelled(charts.with_flags_as_text(points)).with_columns(
         qualifies=pl.col("outcome") == "qualified",
         is_best=pl.col("rank").eq_missing(1),
-        is_frontier=is_on_frontier(merit, ["hardware"]),
+        is_frontier=is_on_frontier(merit, ["hardware"], speed),
     )
     more = ("usd_per_million_output_tokens", "energy_per_token", "checkpoint", "differs_in")
     tips = (*_SET_UP, *_FIGURES, *more, "throughput_from", "measured_on", "repeats", "flags")
     rows = rows.select(*tips, "qualifies", "is_best", "is_frontier", *_PLACE)
     y = alt.Y(**charts.log_axis(rows[figure]))
-    look, base = charts.by_device(points["hardware"]), alt.Chart(rows).encode(_SPEED, y)
+    look, base = charts.by_device(points["hardware"]), alt.Chart(rows).encode(_across(speed), y)
     opacity = (
         alt.when("!datum.qualifies")
         .then(alt.value(0.12))
@@ -76,7 +79,7 @@ def by_day(frontiers: pl.DataFrame) -> Any:
     rows = _labelled(frontiers).select(*tips, *_PLACE, as_of=pl.col("day").cast(pl.String))
     shades = alt.Scale(range=_OLD_TO_NEW[-rows["as_of"].n_unique() :])
     base = alt.Chart(rows).encode(
-        _SPEED,
+        _across("user_speed"),
         alt.Y(**charts.log_axis(rows[OUTPUT])),
         color=alt.Color("as_of:O", scale=shades, title=None),
     )

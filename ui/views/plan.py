@@ -84,7 +84,7 @@ def recommendation(best: dict[str, Any]) -> str:
 
 def reservations(plan: Plan) -> Iterator[str]:
     if "measured" not in plan.options["evidence"]:
-        yield "No measured run of this workload meets these limits."
+        yield "No measured run of this workload is among the options."
     elif instead := wording.measured_instead(plan):
         yield instead
     unpriced = plan.options.filter(pl.col(plan.cost).is_null())["hardware"].unique().sort()

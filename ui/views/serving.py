@@ -56,10 +56,8 @@ def ask_limits() -> tuple[float | None, float | None, float | None]:
 
 def show_ranking(family: str, points: pl.DataFrame, publishers: tuple[str, ...]) -> None:
     with places.pop(0):
-        keys, usual = (
-            points["comparability_key"].unique().sort(),
-            fullest(points, "comparability_key"),
-        )
+        keys = points["comparability_key"].unique().sort()
+        usual = fullest(points, "comparability_key")
         key = filters.choice("Workload (tokens)", "workload", keys, usual, workload_of)
     points, basis_place = points.filter(comparability_key=key), places.pop(0)
     limits = ask_limits()
@@ -103,7 +101,10 @@ def show_ranking(family: str, points: pl.DataFrame, publishers: tuple[str, ...])
 
 
 def show_chart(points: pl.DataFrame, figure: str, min_speed: float | None) -> None:
-    drawn, about = points.drop_nulls(["user_speed", figure]), ""
+    # Those who measure energy often give no speed per user.
+    has_speeds = points.drop_nulls(figure)["user_speed"].count() or figure != ENERGY
+    speed = "user_speed" if has_speeds else OUTPUT
+    drawn, about = points.drop_nulls([speed, figure]), ""
     if figure == ENERGY and (drawn := drawn.drop_nulls("power_scope")).height:
         # The energy of GPUs cannot share an axis with that of whole systems.
         drawn = drawn.filter(power_scope=(whose := drawn["power_scope"].min()))
@@ -111,13 +112,13 @@ def show_chart(points: pl.DataFrame, figure: str, min_speed: float | None) -> No
     if drawn.is_empty():
         text.note(f"No set-up has both a speed per user and a figure for {AXES[figure].lower()}.")
         return
-    charts.draw_with_source(frontiers.today(drawn, figure, min_speed), "pareto", 380)
-    lacking = points.height - drawn.height
+    chart = frontiers.today(drawn, speed, figure, min_speed if has_speeds else None)
+    charts.draw_with_source(chart, "pareto", 380)
+    if lacking := points.height - drawn.height:
+        about += f" Not drawn, for want of a figure: {lacking:,}."
     text.note(
         f"{'Up' if figure == OUTPUT else 'Down'} and right is better. Lines are each device's "
         f"frontier, and the ring is the best option. Click a point for its source.{about}"
-        + f" Not drawn, for want of a figure: {lacking:,}."
-        * bool(lacking)
     )
 
 

@@ -7,29 +7,19 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import (
-    changes,
-    charts,
-    filters,
-    names,
-    release,
-    source,
-    text,
-)
+from perflake.ui.components import changes, charts, filters, names, release, source, text
 from perflake.ui.queries import runs, trends
 from perflake.ui.queries.trends import Row
 
-WHOSE = {"all": "All sources", "own": "Sources that credit nobody else"}
+WHOSE = {"all": "All sources", "own": "Your own: those that credit nobody"}
 
 
 def over_time(days: pl.DataFrame, change: Row) -> Any:
     """The days as dots in their version's colour, and a rule on the day of the change."""
     rows = days.with_columns(line=pl.col("framework_version").fill_null("version not stated"))
     title = f"{runs.figure_name(change['metric'], change['stat'])}, in {change['unit']}"
-    x, y = (
-        charts.day_axis("measured_on"),
-        alt.Y("value:Q", title=title, scale=alt.Scale(zero=False)),
-    )
+    x = charts.day_axis("measured_on")
+    y = alt.Y("value:Q", title=title, scale=alt.Scale(zero=False))
     base = alt.Chart(rows).encode(x, y)
     dots = base.mark_circle(size=55, opacity=1).encode(
         color=charts.by_line(rows["line"].unique(maintain_order=True).to_list()),
@@ -46,29 +36,17 @@ def over_time(days: pl.DataFrame, change: Row) -> Any:
 
 def show_change(rows: list[Row]) -> None:
     by_figure = {"_".join(filter(None, (row["stat"], row["metric"]))): row for row in rows}
+    labels = {key: runs.figure_name(row["metric"], row["stat"]) for key, row in by_figure.items()}
     words, picker = st.columns([3, 1], gap="large")
     with picker:
-        change = by_figure[
-            filters.choice(
-                "Figure",
-                f"figure_{rows[0]['change_id']}",
-                by_figure,
-                shown=lambda one: runs.figure_name(
-                    by_figure[one]["metric"], by_figure[one]["stat"]
-                ),
-                remember=False,
-            )
-        ]
+        name = f"figure_{rows[0]['change_id']}"
+        figure = filters.choice("Figure", name, labels, shown=labels.__getitem__, remember=False)
+    change = by_figure[figure]
     days, kernels = release.ask(trends.evidence, tuple(change.items()))
-    accepted = (
-        change["status"] == "acknowledged"
-        and f"Acknowledged: {change['reason'] or 'no reason given'}."
-    )
-    words.text(
-        "\n".join(
-            filter(None, (changes.serving_in_words(change), change["note"], kernels, accepted))
-        )
-    )
+    sentences = [changes.serving_in_words(change), change["note"], kernels]
+    if change["status"] == "acknowledged":
+        sentences.append(f"Acknowledged: {change['reason'] or 'no reason given'}.")
+    words.text("\n".join(filter(None, sentences)))
     charts.draw_with_source(over_time(days, change), f"series_{change['change_id']}", 260)
     text.note(
         "Each dot is a day's median, and the range above is a 95% interval. "

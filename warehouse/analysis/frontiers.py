@@ -19,11 +19,11 @@ _HISTORY = f"""
 """
 
 
-def is_on_frontier(merit: pl.Expr, within: Sequence[str]) -> pl.Expr:
+def is_on_frontier(merit: pl.Expr, within: Sequence[str], speed: str = "user_speed") -> pl.Expr:
     """Whether every point of its group that is as fast has less `merit`. NULL does not compete."""
-    merit = pl.when(~pl.col("has_failures"), pl.col("user_speed").is_not_null()).then(merit)
+    merit = pl.when(~pl.col("has_failures"), pl.col(speed).is_not_null()).then(merit)
     best_so_far = merit.cum_max().forward_fill().shift(1)
-    order = (-pl.col("user_speed"), -merit, pl.col("run_id"))
+    order = (-pl.col(speed), -merit, pl.col("run_id"))
     is_ahead = (merit > best_so_far).fill_null(merit.is_not_null())
     return is_ahead.over(*within, order_by=order)
 

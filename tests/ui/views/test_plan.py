@@ -30,7 +30,7 @@ def test_the_page_and_the_command_that_it_shows_give_one_answer(own_lake, cli):
     )
     assert table_with(app, "Rank")["TTFT (ms)"].tolist() == [one["ttft_ms"] for one in options]
     assert "may be cheaper, but have no price: H100 SXM." in said(app)
-    assert "No measured run of this workload meets these limits." in said(app)
+    assert "No measured run of this workload is among the options." in said(app)
     assert "Download the report" in [one.proto.label for one in app.get("download_button")]
 
 

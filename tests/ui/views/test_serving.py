@@ -1,6 +1,6 @@
 import pytest
 from nights import add, day, night
-from pages import answer, drawn, said, table_with, visit
+from pages import answer, chart_of, drawn, said, table_with, visit
 from tool_samples import point
 
 from support import configure, ingest, write
@@ -93,3 +93,9 @@ def test_a_model_without_a_ranking_still_has_its_runs(reference):
     app = visit(reference, "serving", model="deepseek-v4.1")
     assert answer(app).startswith("None of the 48 runs of DeepSeek V4.1 can be ranked.")
     assert len(table_with(app, "Why it is not ranked")) == 48 and "Tick a run" in said(app)
+
+
+def test_energy_without_a_speed_is_drawn_against_output(public_lake):
+    app = visit(public_lake, "serving", source="The ML.ENERGY Benchmark", by="energy")
+    dots = chart_of(app, "pareto")[0]["layer"][-1]["encoding"]
+    assert (dots["x"]["field"], dots["y"]["field"]) == ("output_throughput_per_gpu", "energy_per_token")
