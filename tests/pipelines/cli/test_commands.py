@@ -68,6 +68,24 @@ def test_trace_gives_the_exact_line(reference, cli):
     assert "has rows 1 to 15595" in cli("trace", file_id, 99_999, "--lake", reference.root).err
 
 
+def test_trace_gives_the_shared_lines_that_a_run_took_its_set_up_from(lake, tmp_path, cli):
+    lines = [
+        "perflake_report: 1",
+        "setup:",
+        "  model: Qwen3-32B",
+        "  concurrency: 1",
+        "runs:",
+        "  - concurrency: 8",
+        "    figures:",
+        "      ttft: 120 ms",
+        "  - figures: {ttft: 80 ms}",
+    ]
+    ingest(lake, write(tmp_path / "report.yaml", "\n".join(lines)))
+    [found] = cli("trace", "report.yaml", 6, "--format", "json").json()
+    assert (found["line"], found["other_rows"]) == (lines[5], [3, 7, 8])
+    assert found["other_lines"] == [lines[2], *lines[6:8]]
+
+
 def test_check_prints_rows_and_problems_and_writes_nothing(tmp_path, cli):
     file = write(tmp_path / "runs.md", results_md(10, "OOM"))
     result = cli("check", file, "--set", "concurrency=8", "--format", "json")

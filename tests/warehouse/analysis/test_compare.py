@@ -35,6 +35,19 @@ def test_an_upgrade_is_judged_per_dtype(upgraded, cli):
     assert cli("compare", "gemm", "--base", "h200_sxm", "--to", NEW).status == 2
 
 
+def test_a_table_of_shapes_that_is_cut_starts_with_the_largest_change(lake, tmp_path, cli):
+    def halved(_, *shape):
+        return gemm_ms(*shape) * (0.5 if shape == (300, 4096, 4096) else 1.1)
+
+    ms = range(1, 301)
+    old, new = gemm_csv("0.9.0", ms=ms), gemm_csv("0.10.0", ms=ms, latency=halved)
+    ingest(lake, write(tmp_path / "old", old), write(tmp_path / "new", new))
+    result = cli("compare", "gemm", "--base", OLD, "--to", NEW, "--show", "shapes")
+    _, _, first, *rest = result.out.splitlines()
+    assert {"300", "4096", "0.5"} <= {*first.split()} and len(rest) == 999
+    assert "The largest changes come first." in result.err and "first 1,000 rows" in result.err
+
+
 def test_a_new_version_is_compared_on_ingest_and_a_retraction_clears_it(upgraded, lake, cli):
     found = "select dtype, base_version, framework_version, round(median_ratio, 2) from kernels.regressions"
     assert rows(lake, found) == [("fp8_block", "0.9.0", "0.10.0", 1.5)]

@@ -69,6 +69,9 @@ def test_the_command_takes_one_shape_or_a_file(small, cli, tmp_path):
     ]
     assert estimate("--on", "h200/vllm", "m=1").status == 2
     assert "no gemm table for l40s/vllm" in estimate("--on", "l40s/vllm", "m=1").err
+    [empty] = estimate("--on", "h200/vllm", "m=0", "n=2048", "k=2048").json()
+    assert (empty["basis"], empty["latency_ms"]) == ("refused", None)
+    assert empty["reason"].startswith("m is 0, so there is no work to time.")
 
 
 def test_no_estimate_is_below_the_physical_floor(lake, tmp_path):
