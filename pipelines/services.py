@@ -62,7 +62,9 @@ def dashboard(lake: Lake, port: int, dagster_url: str) -> Service:
     arguments += ["--server.allowedHosts", HOST, "--server.allowedHosts", "localhost"]
     # Behind a proxy, browsers know Dagster by another address than its own.
     linked = os.environ.get("PERFLAKE_DAGSTER_URL") or dagster_url
-    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": linked}
+    # Each visit runs in a new thread, and glibc would keep freed memory for each of them.
+    arenas = os.environ.get("MALLOC_ARENA_MAX", "2")
+    environment = _environment(lake) | {"PERFLAKE_DAGSTER_URL": linked, "MALLOC_ARENA_MAX": arenas}
     log = lake.cache / "dashboard.log"
     return Service(
         "The dashboard", port, "--ui-port", arguments, environment, "/_stcore/health", log

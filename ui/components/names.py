@@ -7,6 +7,7 @@ from typing import Any
 from perflake.ui.components import release
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.catalog import checks
+from perflake.warehouse.snapshot import Snapshot
 
 _COLUMNS = {
     "hardware": "Device",
@@ -115,12 +116,14 @@ def _capitalised(word: str) -> str:
     return word.upper() if re.search(r"\d|^(rtx|gtx|rx|cpu|amd|xtx?)$", word) else word.title()
 
 
+def _labels(snapshot: Snapshot) -> dict[str, str | None]:
+    return {name: known.label for name, known in snapshot.catalog.devices.items()}
+
+
 def device(name: str | None) -> str:
     if name is None:
         return "Not stated"
-    known = release.current().catalog.devices.get(name)
-    plain = " ".join(map(_capitalised, name.split("_")))
-    label = known.label if known and known.label else plain
+    label = release.ask(_labels).get(name) or " ".join(map(_capitalised, name.split("_")))
     return re.sub(r"^(NVIDIA|AMD|Intel) (GeForce |Instinct )?| Blackwell| \(.*", "", label)
 
 

@@ -55,7 +55,7 @@ def own_prices(given: dict[str, float]) -> tuple[tuple[str, float], ...]:
     return tuple(prices.own_prices(current(), given, is_pinned=bool(url.read(url.RELEASE))).items())
 
 
-@st.cache_resource(max_entries=_MOST_KEPT, show_spinner=False)
+@lru_cache(_MOST_KEPT)
 def _answers(shown: _Shown) -> Callable[..., Any]:
     @lru_cache(_MOST_ANSWERS)
     def answer(query: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:

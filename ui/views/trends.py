@@ -56,7 +56,7 @@ def show_change(rows: list[Row]) -> None:
     for place, (title, column) in zip(st.columns(2, gap="large"), sides.items(), strict=True):
         with place:
             st.subheader(title)
-            source.show(runs.with_copies(release.current(), change[column])[0])
+            source.show(release.ask(runs.with_copies, change[column])[0])
     if trends.is_regression(change):
         text.note("If it is expected, accept it, and it will no longer fail a gate:")
         accept = ["perflake", "trend", "--acknowledge", change["change_id"], "--reason", "TEXT"]

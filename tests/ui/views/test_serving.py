@@ -98,4 +98,7 @@ def test_a_model_without_a_ranking_still_has_its_runs(reference):
 def test_energy_without_a_speed_is_drawn_against_output(public_lake):
     app = visit(public_lake, "serving", source="The ML.ENERGY Benchmark", by="energy")
     dots = chart_of(app, "pareto")[0]["layer"][-1]["encoding"]
-    assert (dots["x"]["field"], dots["y"]["field"]) == ("output_throughput_per_gpu", "energy_per_token")
+    assert (dots["x"]["field"], dots["y"]["field"]) == (
+        "output_throughput_per_gpu",
+        "energy_per_token",
+    )
