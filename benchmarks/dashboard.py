@@ -18,6 +18,8 @@ import psutil
 from harness import PERFLAKE, Result, main, run
 from playwright.sync_api import Page, sync_playwright
 
+from perflake.assets.estimate.predictions import predict
+from perflake.assets.step import Step
 from perflake.pipelines import services
 from perflake.ui import PAGES, QUESTIONS
 from perflake.warehouse.storage.lake import Lake
@@ -83,6 +85,7 @@ def measure(wheel: Path, folder: Path) -> list[Result]:
     added = {"bundled": [], "one model": [folder / "config"], "full": [wheel, *sys.argv[2:]]}
     for name, sources in added.items():
         run(PERFLAKE, "ingest", "bundled", *sources, "--lake", folder / name)
+    predict(Step.of(Lake.open(folder / "full"), "benchmark"))  # as `perflake up` soon would
     (_, small, _), (_, modelled, _), (first, full, peak) = (tour(folder / name) for name in added)
 
     def result(title: str, base: str, seconds: Seconds) -> Result:

@@ -155,6 +155,12 @@ def _quoted(word: str | None) -> str:
     return f"“{(word or '')[:_MOST_QUOTED]}”"
 
 
+def switch(label: str, name: str) -> bool:
+    is_on = (url.read(name) or "").lower() == "true"
+    st.toggle(label, key=url.bind(name, is_on))
+    return is_on
+
+
 def words(label: str, name: str, placeholder: str) -> str:
     value = url.read(name) or ""
     st.text_input(label, placeholder=placeholder, key=url.bind(name, value))

@@ -11,7 +11,7 @@ from perflake.ui.queries import explanations, kernels
 from perflake.ui.queries.explanations import Explained, Sides
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.models.serving.formats import PRECISIONS
-from perflake.warehouse.words import duration, number
+from perflake.warehouse.words import counted, duration, number
 
 PHASES = {"prefill": "Time to first token", "decode": "Time per output token"}
 KINDS = {
@@ -202,6 +202,27 @@ def against_measured(runs: pl.DataFrame, figure: str) -> Any:
     return alt.layer(equal.encode(alt.X(**x), alt.Y(**y)), charts.traceable(dots, "run_id"))
 
 
+def error_in_words(row: dict[str, Any]) -> str:
+    errors = (
+        f"{row[name]:.0f}% for {name.upper()}" for name in ("tpot", "ttft") if row[name] is not None
+    )
+    return (
+        f"Over {counted(row['runs'], 'run')} of {'MoE' if row['is_moe'] else 'dense'} models, "
+        f"the median error is {' and '.join(errors)}."
+    )
+
+
+def show_runs(predictions: pl.DataFrame) -> None:
+    clicked = []
+    for place, figure in zip(st.columns(2, gap="large"), ("ttft", "tpot"), strict=True):
+        with place:
+            clicked.append(charts.draw(against_measured(predictions, figure), figure, 320))
+    for point in clicked:
+        source.show(point)
+    if (total := predictions["of_all"][0]) > predictions.height:
+        text.note(f"The charts show {predictions.height:,} of {total:,} runs, drawn at random.")
+
+
 covered, offered = release.ask(explanations.models), release.ask(explanations.targets)
 if not (covered and offered):
     text.empty(
@@ -216,26 +237,11 @@ if found.sides:
     show_breakdown(found)
 
 st.header("Estimated against measured")
-if (predictions := release.ask(explanations.predictions)).height:
-    for row in release.ask(explanations.errors).to_dicts():
-        errors = (
-            f"{row[name]:.0f}% for {name.upper()}"
-            for name in ("tpot", "ttft")
-            if row[name] is not None
-        )
-        kind = "MoE" if row["is_moe"] else "dense"
-        st.text(
-            f"Over {row['runs']:,} runs of {kind} models, "
-            f"the median error is {' and '.join(errors)}."
-        )
-    clicked = []
-    for place, figure in zip(st.columns(2, gap="large"), ("ttft", "tpot"), strict=True):
-        with place:
-            clicked.append(charts.draw(against_measured(predictions, figure), figure, 320))
-    for point in clicked:
-        source.show(point)
-    if (total := predictions["of_all"][0]) > predictions.height:
-        text.note(f"The charts show {predictions.height:,} of {total:,} runs, drawn at random.")
-    tables.show(release.ask(explanations.errors_by_setup), "errors", order="by model")
+snapshot = release.current()  # A backtest writes to the journal, so its answers are not kept.
+if (errors := explanations.errors(snapshot)).height:
+    st.text("\n".join(map(error_in_words, errors.to_dicts())))
+    if filters.switch("Show the runs, and the error by model, device and engine", "runs"):
+        show_runs(explanations.predictions(snapshot))
+        tables.show(explanations.errors_by_setup(snapshot), "errors", order="by model")
 else:
     text.note("No run has been predicted yet. Launch the backtest job in the Dagster UI.")

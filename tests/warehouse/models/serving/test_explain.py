@@ -183,9 +183,23 @@ def test_predictions_stand_beside_runs_and_flag_one_that_is_too_good(held, tmp_p
     ]
     assert rows(lake, "from serving.metrics order by all") == figures
 
-    app = visit(lake, "explain", tp=1, concurrency=16, on="h200_sxm/vllm/1", vs="h200_sxm/vllm/2")
-    assert answer(app).startswith("Estimate: on 1 × H200 SXM · vLLM 1")
-    assert any("Over 2 runs of dense models" in text.value for text in app.text)
+
+def test_the_page_shows_a_backtest_that_made_no_release(held, tmp_path):
+    lake = Lake.create(tmp_path / "lake")
+    inputs = shutil.copytree(held.root.with_name("in"), tmp_path / "in")
+    write(inputs / "runs.jsonl", (inputs / "runs.jsonl").read_text().splitlines()[0])
+    ingest(lake, inputs)
+    view = {"tp": 1, "concurrency": 16, "on": "h200_sxm/vllm/1", "vs": "h200_sxm/vllm/2"}
+    assert answer(visit(lake, "explain", **view)).startswith("Estimate: on 1 × H200 SXM · vLLM 1")
+
+    assert predict(Step.of(lake, "first")) is None
+    app = visit(lake, "explain", **view)
+    assert any("Over 1 run of dense models" in text.value for text in app.text)
+    tables = len(app.dataframe)
+    app.toggle[0].set_value(True).run()
+    assert app.query_params["runs"] in ("True", ["True"])
+    assert app.dataframe[tables].value["Runs"].tolist() == [1]
+    assert len(app.toggle[0].set_value(False).run().dataframe) == tables
 
 
 def test_flags_hold_through_reviews_and_backtests_and_go_with_their_tables(held, tmp_path, cli):
