@@ -24,7 +24,7 @@ def of_serving(changes: Iterable[Row]) -> Row | None:
             "verdict": _SLOWER[row["status"]] if row["verdict"] == "slower" else "Faster",
             "day": row["changed_on"],
             "figure": figure_name(row["metric"], row["stat"]),
-            "change_pct": round(100 * (row["ratio"] - 1), 1),
+            "change_pct": 100 * (row["ratio"] - 1),
             "versions": wording.versions(row),
             "setup": _setup(row),
             "change_id": row["change_id"],

@@ -11,7 +11,7 @@ import streamlit as st
 from perflake.ui.components import charts, filters, names, prices, release, tables, text, url
 from perflake.ui.queries import explanations, plans, runs
 from perflake.warehouse.models.planning import wording
-from perflake.warehouse.models.planning.search import Plan
+from perflake.warehouse.models.planning.search import SAME_LENGTH, Plan
 from perflake.warehouse.words import duration, listed, number
 
 VERBS = {"measured": "was measured", "estimated": "is estimated"}
@@ -84,7 +84,10 @@ def recommendation(best: dict[str, Any]) -> str:
 
 def reservations(plan: Plan) -> Iterator[str]:
     if "measured" not in plan.options["evidence"]:
-        yield "No measured run of this workload is among the options."
+        yield (
+            "No measured run of this workload is among the options. A run counts only if its mean "
+            f"token counts are within {SAME_LENGTH:.0%} of yours; Serving has the others."
+        )
     elif instead := wording.measured_instead(plan):
         yield instead
     unpriced = plan.options.filter(pl.col(plan.cost).is_null())["hardware"].unique().sort()

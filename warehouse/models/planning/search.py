@@ -39,7 +39,7 @@ _CONFIGURATION = [name for name in setups.SCHEMA if name != "concurrency"]
 _KIND = (*ENGINE, pl.col("prefill_gpus").is_null().alias("is_aggregated"))
 # Each round's step of concurrency in octaves, and how many configurations of a kind it tries.
 _REFINEMENTS = ((1 / 16, 3), (1 / 128, 1))
-_SAME_LENGTH = 0.03
+SAME_LENGTH = 0.03
 _DEAREST_SHOWN = 12  # Times the recommended option's cost
 
 
@@ -232,7 +232,7 @@ def _in_full(rows: Iterable[Row]) -> pl.DataFrame:
 def _answers(run: Row, row: Row, question: Question) -> bool:
     lengths = (run[name] / row[name] for name in ("input_tokens", "output_tokens"))
     return (
-        all(abs(ratio - 1) <= _SAME_LENGTH for ratio in lengths)
+        all(abs(ratio - 1) <= SAME_LENGTH for ratio in lengths)
         and all(run[f"measured_{name}_ms"] for name in FIGURES)
         and not question.draft_tokens
     )
