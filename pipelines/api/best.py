@@ -80,13 +80,24 @@ def best(
         for name in given
         if canonical("hardware", name) not in {*found.points["hardware"]}
     ]
+    fleets = [*_cheaper_fleets(found.points)]
     return Ranking(
         rows=rows,
-        notes=[*tally, *provenance(snapshot, rows)],
-        warnings=[*unused, *_unseen(rows, found.tally, by)],
+        notes=[*fleets, *tally, *provenance(snapshot, rows)],
+        warnings=[*unused, *fleets, *_unseen(rows, found.tally, by)],
         points=found.points,
         unused_prices=unused,
     )
+
+
+def _cheaper_fleets(points: pl.DataFrame) -> Iterator[str]:
+    for its in points.partition_by("comparability_key"):
+        if fleet := serving.cheaper_fleet(its):
+            yield (
+                f"At {fleet['workload']}, rank {fleet['rank']} carries this load for the least: "
+                f"{fleet['gpus_needed']:,} x {fleet['hardware']} for "
+                f"{fleet['usd_per_hour']:,.2f} USD an hour. Ranks go by the cost of busy GPUs."
+            )
 
 
 def _unseen(rows: pl.DataFrame, tally: Tally, by: By) -> Iterator[str]:

@@ -86,10 +86,11 @@ def _print(answer: "Changes", format: Format) -> None:
 
     found, notes, changes = answer.trend, [*answer.notes], wording.by_change(answer.rows)
     lines = [_line(rows) for rows in changes]
+    traded = {change: _trade_off(other) for change, other in wording.trade_offs(changes).items()}
     causes = [
         f"{first['change_id']}: {words}"
         for first, *_ in changes
-        for words in (first["kernels"], first["note"])
+        for words in (first["kernels"], first["note"], traded.get(first["change_id"]))
         if words
     ]
     sections = [Section(lines[: found.regressions]), Section(lines[found.regressions :], "Others")]
@@ -101,6 +102,15 @@ def _print(answer: "Changes", format: Format) -> None:
     title = "Serving fails its requests" if found.failing else title
     title = "Nothing to compare" if found.is_empty else title
     gate.print_answer(title, answer.headline, sections, notes, format, causes)
+
+
+def _trade_off(other: dict[str, Any]) -> str:
+    from perflake.warehouse.analysis import figures
+
+    return (
+        f"It is a trade-off: on the same day, {figures.name(other)} got {other['verdict']}, "
+        f"{figures.size(other)}."
+    )
 
 
 def _line(rows: list[dict[str, Any]]) -> dict[str, Any]:

@@ -143,6 +143,10 @@ def export(
         with atomic.replacing(file.resolve()) as aside:
             database.build(opened, release, aside, self_contained=True)
         tell(f"Wrote release {release.number} to {_with_size(file)}.")
+        tell(
+            "It holds everything: any runs and prices of your own, the tags and the journal. "
+            "To share only a part, use --where."
+        )
         makers = credits(snapshot)
     if makers:
         tell("Whoever passes it on owes these credits, which its lineage.files has for each file:")

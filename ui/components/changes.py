@@ -1,13 +1,11 @@
 """What got slower or faster, in serving and in kernels, as tables and sentences."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from perflake.ui.components import names, release, tables, text, url
 from perflake.ui.queries import trends
 from perflake.ui.queries.runs import amount, figure_name
-from perflake.ui.queries.trends import Row
+from perflake.ui.queries.trends import Changes, Row
 from perflake.warehouse.analysis import figures
 from perflake.warehouse.analysis.targets import Target
 from perflake.warehouse.analysis.trends import wording
@@ -17,29 +15,41 @@ _SLOWER = {"open": "Regression", "acknowledged": "Acknowledged", "reversed": "Re
 _COLUMNS = ("op", "hardware", "framework", "base_version", "framework_version", "dtype")
 
 
-def of_serving(changes: Iterable[Row]) -> Row | None:
-    """Each change is given as one row of serving.changes. Returns the selected line."""
+def of_serving(found: Changes) -> Row | None:
+    """A line for each change, by its main figure. Returns the selected one."""
     lines = [
         {
-            "verdict": _SLOWER[row["status"]] if row["verdict"] == "slower" else "Faster",
+            "verdict": (_SLOWER[row["status"]] if row["verdict"] == "slower" else "Faster")
+            + " (trade-off)" * (row["change_id"] in found.trade_offs),
             "day": row["changed_on"],
             "figure": figure_name(row["metric"], row["stat"]),
             "change_pct": 100 * (row["ratio"] - 1),
             "versions": wording.versions(row),
             "setup": _setup(row),
+            "before": row["value_before"],
+            "after": row["value_after"],
+            "unit": row["unit"],
             "change_id": row["change_id"],
         }
-        for row in changes
+        for row, *_ in found.figures.values()
     ]
     rows = pl.DataFrame(lines, infer_schema_length=None)
     return tables.show(rows, "change", selectable=True, identity="change_id", order=_ORDER)
 
 
-def serving_in_words(row: Row) -> str:
-    before, after = (amount(row[f"value_{side}"], row["unit"]) for side in ("before", "after"))
+def serving_in_words(row: Row, found: Changes) -> str:
+    other = found.trade_offs.get(row["change_id"])
     under = f", with version {named}" if (named := wording.versions(row)) else ""
     return (
         f"{_setup(row)} got {row['verdict']} on {row['changed_on']:%-d %b %Y}{under}. "
+        + _step(row)
+        + (f" It is a trade-off: on the same day, {_step(other)}" if other else "")
+    )
+
+
+def _step(row: Row) -> str:
+    before, after = (amount(row[f"value_{side}"], row["unit"]) for side in ("before", "after"))
+    return (
         f"{figure_name(row['metric'], row['stat'])} went from {before} to {after}: "
         f"{figures.size(row)}."
     )

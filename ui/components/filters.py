@@ -9,11 +9,12 @@ from typing import NoReturn, TypeVar
 
 import streamlit as st
 
-from perflake.ui.components import text, url
+from perflake.ui.components import release, text, url
 
 Option = TypeVar("Option")
 
 _MOST_QUOTED = 200
+_MODEL = "model"
 
 
 def choice(
@@ -57,6 +58,8 @@ def _select(
     help: str | None = None,
 ) -> str | None:
     asked = url.read(name)
+    if name == _MODEL and asked and asked not in labels:
+        url.write(name, asked := _as_offered(asked, labels))
     is_missing = asked is not None and asked not in labels
     word = asked if asked in labels else None if is_missing and url.is_exact() else default
     st.selectbox(
@@ -71,6 +74,13 @@ def _select(
     if is_missing:
         _give_up(label, name, asked, None)
     return word
+
+
+def _as_offered(model: str, offered: Iterable[str]) -> str:
+    """The one option that is this model's family, or this model under its publisher's name."""
+    names = (release.current().catalog.canonical("model", model), model.lower())
+    meant = [one for one in offered if one in names or one.lower().endswith(f"/{names[1]}")]
+    return meant[0] if len(meant) == 1 else model
 
 
 def several(

@@ -52,7 +52,7 @@ _COLUMNS = {
     "energy_per_token": "Energy (J/token)",
     "power_scope": "Energy of",
     "usd_per_gpu_hour": "USD per GPU-hour",
-    "usd_per_million_tokens": "USD/1M tokens",
+    "usd_per_million_tokens": "USD/1M in and out",
     "advice": "What to do",
     "expectation": "Expected",
     "setup": "Set-up",

@@ -7,6 +7,7 @@ import polars as pl
 
 from perflake.ui.components import names
 from perflake.ui.queries.serving import View
+from perflake.warehouse.analysis.serving import cheaper_fleet
 from perflake.warehouse.analysis.tally import LACKING, RANKED_BY
 from perflake.warehouse.words import counted, duration, listed, number
 
@@ -74,6 +75,12 @@ def _best(options: pl.DataFrame, subject: str) -> Iterator[str]:
     )
     machine = names.machine(top, top["gpu_count"])
     yield f"For {subject}, the {quality} measured set-up is {machine}: {', '.join(_facts(top))}."
+    if fleet := cheaper_fleet(options):
+        yield (
+            f"But your load would leave it partly idle, and rank {fleet['rank']} carries it for "
+            f"the least: {names.machine(fleet, fleet['gpus_needed'])}, at "
+            f"${fleet['usd_per_hour']:,.2f} an hour."
+        )
     if cost and top["price_from"] != "your own":
         yield f"The price is from {top['price_from']}."
     if top["throughput_from"] not in (None, "reported"):
@@ -92,9 +99,11 @@ def _facts(top: dict[str, Any]) -> Iterator[str]:
         yield f"${cost:,.{2 if cost >= 0.1 else 3}f} per million output tokens"
     if measure in _MEASURES:
         yield f"{number(top[measure])} {_MEASURES[measure]}"
-    if measure == "ttft_ms":
-        yield f"{duration(top[measure])} to the first token"
+    if top["ttft_ms"]:
+        yield f"{duration(top['ttft_ms'])} to the first token"
     if top["user_speed"]:
-        yield f"{number(top['user_speed'])} tok/s per user"
+        speculating = " with speculation" * bool(top["speculation"])
+        yield f"{number(top['user_speed'])} tok/s per user{speculating}"
     if top["gpus_needed"]:
-        yield f"{counted(top['gpus_needed'], 'GPU')} for your load"
+        rent = f" at ${top['usd_per_hour']:,.2f} an hour" if top["usd_per_hour"] else ""
+        yield f"{counted(top['gpus_needed'], 'GPU')} for your load{rent}"

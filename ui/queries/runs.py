@@ -145,6 +145,19 @@ def figures_of(snapshot: Snapshot, run_id: str) -> pl.DataFrame:
     return pl.DataFrame(list(map(described, found.to_dicts())), columns, orient="row")
 
 
+def exact_figures(snapshot: Snapshot, runs: pl.DataFrame) -> pl.DataFrame:
+    """A row for each figure of some rows of `every`, as a number and with its terms."""
+    figures = snapshot.frame("""
+        select run_id, metric, stat, value, unit, licence, credit
+        from (select run_id, metric, stat, value, unit from serving.metrics)
+        join (select run_id, file_id from serving.runs) using (run_id)
+        join lineage.files using (file_id)
+        order by metric, stat
+    """)
+    about = runs.drop("figures", "searched")
+    return about.join(figures, on="run_id", maintain_order="left_right")
+
+
 def with_copies(snapshot: Snapshot, run_id: str) -> list[Row]:
     """A row of serving.runs, and then those of the same run in other files."""
     query = "from serving.runs where $run in (run_id, duplicate_of) order by run_id <> $run, run_id"

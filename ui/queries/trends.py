@@ -20,6 +20,7 @@ class Changes:
     notes: list[str]
     figures: dict[str, list[Row]]
     """The rows of serving.changes by change_id: the worst change, and its main figure, first."""
+    trade_offs: dict[str, Row]
 
 
 def models(snapshot: Snapshot) -> list[str]:
@@ -31,21 +32,23 @@ def changes(snapshot: Snapshot, model: str | None = None, own: bool = False) -> 
     selection = Selection({"model": model} if model else {}, snapshot.catalog)
     found = answer.trend(snapshot, selection, own=own)
     if found.is_empty:
-        return Changes(found.why_nothing(), [], {})
-    ordered = sorted(
-        wording.by_change(found.changes), key=lambda rows: _harm(rows[0]), reverse=True
-    )
+        return Changes(found.why_nothing(), [], {}, {})
+    grouped = wording.by_change(found.changes)
+    traded = wording.trade_offs(grouped)
+    ordered = sorted(grouped, key=lambda rows: _harm(rows[0], traded), reverse=True)
     by_id = {rows[0]["change_id"]: rows for rows in ordered}
-    return Changes(found.headline(), list(found.notes()), by_id)
+    return Changes(found.headline(), list(found.notes()), by_id, traded)
 
 
 def is_regression(row: Row) -> bool:
     return (row["verdict"], row["status"]) == ("slower", "open")
 
 
-def _harm(row: Row) -> tuple[bool, float]:
-    """Whether it is an open regression, and how many times as long things take since."""
-    return is_regression(row), row["ratio"] ** METRICS[row["metric"]].worse
+def _harm(row: Row, trade_offs: dict[str, Row]) -> tuple[bool, bool, float]:
+    """Whether it is an open regression, one that bought nothing, and how much it slowed things."""
+    is_open = is_regression(row)
+    is_loss = is_open and row["change_id"] not in trade_offs
+    return is_open, is_loss, row["ratio"] ** METRICS[row["metric"]].worse
 
 
 def evidence(

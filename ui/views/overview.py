@@ -99,12 +99,14 @@ def show_attention(held: overview.Totals, failing: pl.DataFrame) -> None:
 
 def show_changes(held: overview.Totals) -> None:
     st.header("What changed")
-    found = release.ask(trends.changes).figures.values() if held.serving_changes else ()
-    firsts = (rows[0] for rows in found)
-    newest = sorted(firsts, key=lambda r: (trends.is_regression(r), r["changed_on"]), reverse=True)
-    for change in newest[:MOST_NAMED]:
-        st.text(changes.serving_in_words(change))
-    for row in release.ask(trends.of_kernels).head(MOST_NAMED - bool(newest)).to_dicts():
+    if held.serving_changes:
+        found = release.ask(trends.changes)
+        firsts = [rows[0] for rows in found.figures.values()]
+        firsts.sort(key=lambda row: (trends.is_regression(row), row["changed_on"]), reverse=True)
+        for change in firsts[:MOST_NAMED]:
+            st.text(changes.serving_in_words(change, found))
+    room = MOST_NAMED - bool(held.serving_changes)
+    for row in release.ask(trends.of_kernels).head(room).to_dicts():
         st.text(changes.kernel_in_words(row))
     for entry in snapshot.log()[::-1][:MOST_NAMED]:
         text.note(f"Release {entry['release']}, {entry['created_at']:%-d %b}: {entry['message']}.")

@@ -11,7 +11,7 @@ import streamlit as st
 from perflake.ui.components import charts, filters, names, prices, release, tables, text, url
 from perflake.ui.queries import explanations, plans, runs
 from perflake.warehouse.models.planning import wording
-from perflake.warehouse.models.planning.search import SAME_LENGTH, Plan
+from perflake.warehouse.models.planning.search import Plan
 from perflake.warehouse.words import duration, listed, number
 
 VERBS = {"measured": "was measured", "estimated": "is estimated"}
@@ -73,7 +73,7 @@ def recommendation(best: dict[str, Any]) -> str:
     if best["usd_per_hour"] is not None:
         cost = (
             f"at ${best['usd_per_hour']:,.2f} an hour and "
-            f"${number(best['usd_per_million_tokens'])} per million tokens"
+            f"${number(best['usd_per_million_tokens'])} per million tokens in and out"
         )
     return (
         f"Deploy {names.machine(best, best['total_gpus'])}, {cost}: it {VERBS[best['evidence']]} "
@@ -84,10 +84,7 @@ def recommendation(best: dict[str, Any]) -> str:
 
 def reservations(plan: Plan) -> Iterator[str]:
     if "measured" not in plan.options["evidence"]:
-        yield (
-            "No measured run of this workload is among the options. A run counts only if its mean "
-            f"token counts are within {SAME_LENGTH:.0%} of yours; Serving has the others."
-        )
+        yield f"No measured run of this workload is among the options. {wording.MEASURED_OPTIONS}"
     elif instead := wording.measured_instead(plan):
         yield instead
     unpriced = plan.options.filter(pl.col(plan.cost).is_null())["hardware"].unique().sort()

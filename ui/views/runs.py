@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import filters, names, release, text
+from perflake.ui.components import filters, names, release, tables, text
 from perflake.ui.components import runs as table
 from perflake.ui.queries import runs
 from perflake.warehouse.words import counted
@@ -30,6 +30,16 @@ for place, (label, name, column, shown) in zip(places, FILTERS, strict=True):
 if (found := runs.matching(found, search)).is_empty():
     text.end(f"None of the {counted(every.height, 'run')} has all of that. Try fewer words.")
 
+snapshot = release.current()
+st.download_button(
+    "Download every figure",
+    lambda: tables.as_csv(runs.exact_figures(snapshot, found)),
+    "figures.csv",
+    "text/csv",
+    on_click="ignore",
+    type="tertiary",
+    icon=":material/download:",
+)
 if run := table.show(found):
     text.answer(table.in_words(run), run["conditions"] and f"Conditions: {run['conditions']}.")
 else:

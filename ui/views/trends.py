@@ -10,6 +10,7 @@ import streamlit as st
 from perflake.ui.components import changes, charts, filters, names, release, source, text
 from perflake.ui.queries import runs, trends
 from perflake.ui.queries.trends import Row
+from perflake.warehouse.analysis.trends import wording
 
 WHOSE = {"all": "All sources", "own": "Your own: those that credit nobody"}
 
@@ -43,7 +44,11 @@ def show_change(rows: list[Row]) -> None:
         figure = filters.choice("Figure", name, labels, shown=labels.__getitem__, remember=False)
     change = by_figure[figure]
     days, kernels = release.ask(trends.evidence, tuple(change.items()))
-    sentences = [changes.serving_in_words(change), change["note"], kernels]
+    sentences = [changes.serving_in_words(change, found), change["note"], kernels]
+    if (change["changed_on"] - change["day_before"]).days > 1:
+        sentences.append(f"It had last been measured on {change['day_before']:%-d %b %Y}.")
+    if not wording.versions(change):
+        sentences.append("The runs do not state their engine's version, which may have changed.")
     if change["status"] == "acknowledged":
         sentences.append(f"Acknowledged: {change['reason'] or 'no reason given'}.")
     words.text("\n".join(filter(None, sentences)))
@@ -74,12 +79,13 @@ found = release.ask(trends.changes, model, whose == "own")
 worst = next(iter(found.figures.values()), None)
 is_bad = worst and trends.is_regression(worst[0])
 text.answer(
-    found.headline, f"The worst: {changes.serving_in_words(worst[0])}" if worst and is_bad else None
+    found.headline,
+    f"The worst: {changes.serving_in_words(worst[0], found)}" if worst and is_bad else None,
 )
 
 if worst:
     st.header("Serving changes, the worst first")
-    row = changes.of_serving(rows[0] for rows in found.figures.values())
+    row = changes.of_serving(found)
     st.header("The selected change" if row else "The first of them")
     show_change(found.figures[row["change_id"]] if row else worst)
 if found.notes:

@@ -6,6 +6,7 @@ import polars as pl
 
 from perflake.warehouse.catalog.publishers import VANISHED
 from perflake.warehouse.catalog.relations.prices import PRICES
+from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
@@ -22,7 +23,7 @@ def credits(snapshot: Snapshot, file_ids: Iterable[str] | None = None) -> list[s
 
 
 def provenance(snapshot: Snapshot, options: pl.DataFrame) -> list[str]:
-    """Which prices some rows of serving.points were costed by, and whose data they are."""
+    """The caveats of some rows of serving.points, their prices, and whose data they are."""
     costed = options.drop_nulls("usd_per_million_output_tokens")
     used = costed.select("hardware", "usd_per_gpu_hour", "price_from").unique().sort(pl.all())
     prices = [f"  {name} at {usd:.4g}: {origin}" for name, usd, origin in used.rows()]
@@ -33,6 +34,17 @@ def provenance(snapshot: Snapshot, options: pl.DataFrame) -> list[str]:
     gone = options.filter(is_among("file_id", excerpts["file_id"]))["run_id"].to_list()
     return [
         *([f"No longer among its publisher's newest runs: {first_few(gone, 5)}"] if gone else []),
+        *_caveats(snapshot, options["run_id"].to_list()),
         *(["Prices used, in USD per GPU and hour:", *prices] if prices else []),
         *([f"Data: {'; '.join(makers)}."] if makers else []),
     ]
+
+
+def _caveats(snapshot: Snapshot, run_ids: list[str]) -> list[str]:
+    stated = snapshot.scan(RUNS).filter(is_among("run_id", run_ids)).select("run_id", "caveats")
+    of_run = dict(stated.collect().rows())
+    runs_with: dict[str, list[str]] = {}
+    for run_id in run_ids:
+        for caveat in of_run[run_id] or ():
+            runs_with.setdefault(caveat, []).append(run_id)
+    return [f"Caveat on {first_few(runs, 3)}: {caveat}" for caveat, runs in runs_with.items()]

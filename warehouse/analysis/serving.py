@@ -124,6 +124,17 @@ def usual_basis(points: pl.DataFrame, by: By = "cost") -> str:
     return max(BASES, key=lambda basis: [(one["basis"] == basis).sum() for one in groups])
 
 
+def cheaper_fleet(points: pl.DataFrame) -> dict[str, Any] | None:
+    """Of one workload's ranked points, the one that carries the load for least, if not the first.
+
+    Ranks go by the cost of busy GPUs, and a small load leaves a large set-up mostly idle.
+    """
+    rented = points.filter(pl.col("ranked_by") != "energy_per_token", ~pl.col("has_failures"))
+    rented = rented.drop_nulls(["rank", "usd_per_hour"])
+    cheapest = rented.sort(pl.col("usd_per_hour").round(2), "rank").head(1)
+    return next(iter(cheapest.filter(pl.col("rank") > 1).to_dicts()), None)
+
+
 def comparable(snapshot: Snapshot, first: str, second: str) -> dict[str, Any]:
     """Whether two runs may be ranked together, and why, in words."""
     a, b = (_run(snapshot, run_id) for run_id in (first, second))

@@ -59,3 +59,12 @@ def test_another_release_that_lacks_the_choice_says_so(lake, tmp_path):
     app = visit(lake, "compare")
     app.selectbox(key="filter_at").set_value("1").run()
     assert "this release has no “h200_sxm/vllm/0.12.0”" in answer(app)
+
+
+def test_a_link_may_spell_a_model_another_way(reference, own_lake):
+    for lake, page, asked, meant in (
+        (reference, "serving", "deepseek-ai/DeepSeek-V4.1", "deepseek-v4.1"),
+        (own_lake, "explain", "llama-3.1-8B", "org/Llama-3.1-8B"),
+    ):
+        app = visit(lake, page, model=asked)
+        assert app.query_params["model"] == meant and "Choose another" not in answer(app)

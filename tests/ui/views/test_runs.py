@@ -2,8 +2,10 @@ import pytest
 from pages import answer, said, table_with, tick, visit
 from tool_samples import point
 
+from perflake.ui.queries import runs
 from perflake.ui.queries.runs import METRICS, amount
 from perflake.warehouse.catalog import metrics
+from perflake.warehouse.snapshot import Snapshot
 from support import ingest, one, write
 
 
@@ -89,3 +91,10 @@ def test_a_figure_reads_as_a_person_would_write_it(value, unit, words):
 
 def test_every_metric_has_a_name():
     assert METRICS.keys() == metrics.METRICS.keys()
+
+
+def test_the_download_of_every_figure_has_the_numbers_as_they_were_read(reference):
+    snapshot = Snapshot.newest(reference)
+    found = runs.exact_figures(snapshot, runs.matching(runs.every(snapshot), "V4.1 MI355X"))
+    assert found["run_id"].n_unique() == 24 and 3827.03 in found["value"]
+    assert {"file_name", "source_row", "licence", "conditions", "unit"} <= {*found.columns}

@@ -3,7 +3,7 @@ from nights import add, day, night
 from pages import answer, chart_of, drawn, said, table_with, visit
 from tool_samples import point
 
-from support import configure, ingest, write
+from support import configure, ingest, one, write
 
 
 def test_the_page_names_its_price_and_whose_data_it_shows(public_lake):
@@ -95,10 +95,41 @@ def test_a_model_without_a_ranking_still_has_its_runs(reference):
     assert len(table_with(app, "Why it is not ranked")) == 48 and "Tick a run" in said(app)
 
 
-def test_energy_without_a_speed_is_drawn_against_output(public_lake):
-    app = visit(public_lake, "serving", source="The ML.ENERGY Benchmark", by="energy")
+def test_energy_without_a_speed_is_drawn_against_output(lake, tmp_path):
+    table = (
+        "model,gpu,gpus,input tokens,output tokens,output tok/s,power (W)\n"
+        "Qwen3-8B,H200,1,1024,1024,1000,700\n"
+    )
+    ingest(lake, write(tmp_path / "a.csv", table), power_scope="gpus")
+    app = visit(lake, "serving", by="energy")
     dots = chart_of(app, "pareto")[0]["layer"][-1]["encoding"]
     assert (dots["x"]["field"], dots["y"]["field"]) == (
         "output_throughput_per_gpu",
         "energy_per_token",
     )
+
+
+def test_a_small_load_is_told_of_the_smaller_fleet(lake, tmp_path, cli):
+    """Eight GPUs make about 1,590 tok/s each, and one alone 400."""
+    ingest(lake, write(tmp_path / "a.jsonl", point("H200", 128, 10, gpus=8) + point("H200", 4, 10)))
+    configure(lake, "[prices]\nh200 = 3")
+    words = answer(visit(lake, "serving", load=700))
+    assert "8 GPUs for your load at $24.00 an hour" in words
+    assert "rank 2 carries it for the least: 2 × H200 SXM, at $6.00 an hour." in words
+    printed = cli("best", "Qwen3-32B", "--load", 700, "--top", 1).out
+    assert "rank 2 carries this load for the least: 2 x h200_sxm for 6.00 USD an hour" in printed
+    assert "for the least" not in answer(visit(lake, "serving", load=12_000))
+
+
+def test_a_ranked_run_keeps_its_caveat_and_its_speculation(lake, tmp_path, cli):
+    report = """
+    perflake_report: 1
+    setup: {model: Qwen3-32B, hardware: H200, gpu_count: 1, input_tokens: 512, output_tokens: 512}
+    runs:
+      - {concurrency: 1, speculation: eagle, caveats: [A patched build.], figures: {tpot: 5 ms, ttft: 90 ms}}
+    """
+    ingest(lake, write(tmp_path / "a.yaml", report))
+    caveat = f"Caveat on {one(lake, 'select run_id from serving.runs')}: A patched build."
+    app = visit(lake, "serving")
+    assert "90 ms to the first token, 200 tok/s per user with speculation" in answer(app)
+    assert caveat in said(app) and caveat in cli("best", "Qwen3-32B").out

@@ -62,3 +62,18 @@ def test_a_kernel_regression_leads_to_its_comparison(lake, tmp_path):
     ingest(lake, *(write(tmp_path / f"{n}.csv", table) for n, table in enumerate(tables)))
     app = tick(visit(lake, "trends"), "Base version", 0)
     assert "to=h200_sxm%2Fvllm%2F0.13.0" in links(app)["Compare these shape by shape"]
+
+
+def test_a_trade_off_is_named_and_follows_a_plain_loss(lake, cli):
+    """On one night TPOT falls by a fifth, and TTFT trebles."""
+    nights = [night(n) if n < 15 else night(n, 0.8, median_ttft_ms=300 + n % 3) for n in range(30)]
+    add(lake, nights + upgraded(range(30), 20, 1.1, users=64))
+    listed = table_with(visit(lake, "trends"), "Verdict")
+    verdicts = ["Regression", "Regression (trade-off)", "Faster (trade-off)"]
+    assert listed["Verdict"].tolist() == verdicts
+    assert listed["After"][1] == pytest.approx(301, abs=1)
+    traded = listed["Change ID"][1]
+    assert "on the same day, TPOT (median) went from" in said(visit(lake, "trends", change=traded))
+    assert (
+        f"{traded}: It is a trade-off: on the same day, median tpot got faster" in cli("trend").out
+    )

@@ -50,6 +50,16 @@ def by_change(found: pl.DataFrame) -> list[list[Row]]:
     return list(grouped.values())
 
 
+def trade_offs(changes: list[list[Row]]) -> dict[str, Row]:
+    """For a change_id, the main figure that went the other way on its day and in its series."""
+    firsts = {(row["series_id"], row["changed_on"], row["verdict"]): row for row, *_ in changes}
+    return {
+        row["change_id"]: other
+        for (series, day, verdict), row in firsts.items()
+        if (other := firsts.get((series, day, "faster" if verdict == "slower" else "slower")))
+    }
+
+
 def versions(row: Row) -> str | None:
     before, after = (row[f"version_{side}"] or "unknown" for side in ("before", "after"))
     return row["version_after"] if before == after else f"{before} to {after}"

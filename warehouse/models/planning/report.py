@@ -105,9 +105,18 @@ def _answer(plan: Plan) -> Iterator[str]:
 
 def _figures(best: Option) -> Iterable[tuple[str, str, str]]:
     if (hourly := best["usd_per_hour"]) is not None:
-        yield "A month", f"${hourly * _HOURS_A_MONTH:,.0f}", f"{_HOURS_A_MONTH} hours of GPU rent"
+        month = hourly * _HOURS_A_MONTH
+        low, high = (
+            month * best[f"usd_per_million_tokens_{end}"] / best["usd_per_million_tokens"]
+            for end in ("low", "high")
+        )
         yield (
-            "A million tokens",
+            f"A month of {_HOURS_A_MONTH} hours",
+            f"${month:,.0f}",
+            f"The same work may take ${low:,.0f} to ${high:,.0f}",
+        )
+        yield (
+            "A million tokens, in and out",
             f"${number(best['usd_per_million_tokens'])}",
             interval(best, "cost"),
         )

@@ -8,7 +8,7 @@ from perflake.warehouse.catalog.relations.prices import PRICES
 from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.models.planning.question import Question
-from perflake.warehouse.models.planning.search import Plan
+from perflake.warehouse.models.planning.search import SAME_LENGTH, Plan
 from perflake.warehouse.snapshot import Snapshot
 from perflake.warehouse.words import counted, number
 
@@ -18,6 +18,10 @@ COSTS = {
     "usd_per_million_tokens": "USD per million tokens, in and out",
     "gpu_hours_per_million": "GPU hours per million output tokens",
 }
+MEASURED_OPTIONS = (
+    "A run is a measured option only if it states no speculation, and its mean token counts are "
+    f"within {SAME_LENGTH:.0%} of these."
+)
 
 
 def interval(option: Option, figure: str) -> str:
@@ -96,8 +100,9 @@ def measured_instead(plan: Plan) -> str | None:
     if measured.is_empty() or (its := measured.row(0, named=True))["rank"] == 1:
         return None
     usd = its["usd_per_million_tokens"]
-    cost = "It has no price" if usd is None else f"It costs ${number(usd)} per million tokens"
-    return f"The cheapest measured option is {fleet(its)}. {cost}."
+    cost = "has no price" if usd is None else f"costs ${number(usd)} per million tokens in and out"
+    said = (f"The cheapest measured option is {fleet(its)}. It {cost}.", its["warning"])
+    return " ".join(filter(None, said))
 
 
 def assumptions(plan: Plan, snapshot: Snapshot) -> Iterator[str]:
@@ -120,11 +125,14 @@ def assumptions(plan: Plan, snapshot: Snapshot) -> Iterator[str]:
         "cache do to the quality of answers is not judged."
     )
     if not question.draft_tokens:
-        yield "No option speculates, which can be much faster. --draft-tokens plans with it."
+        yield "Speculation can be much faster, and is left out. --draft-tokens plans with it."
+    yield MEASURED_OPTIONS
     used = options.unique(["hardware", "usd_per_gpu_hour"], keep="first", maintain_order=True)
     for name, usd, origin in used.select("hardware", "usd_per_gpu_hour", "price_from").rows():
         if usd is not None:
             yield f"{name} is costed at ${usd:.4g} per GPU and hour: {origin}."
+    if (used["price_from"] != "your own").any():
+        yield "GPUs are costed one by one, though a cloud may rent only whole instances."
     if unpriced := sorted(used.filter(used["usd_per_gpu_hour"].is_null())["hardware"]):
         yield (
             f"Options without a price come last: those on {', '.join(unpriced)}. "

@@ -230,8 +230,11 @@ def test_the_report_stands_alone_and_keeps_text_as_text(plan, tmp_path, page):
     assert page.locator("pre").inner_text() == best["launch_command"]
     assert page.locator("svg polyline").count() == 2
     text = page.locator("body").inner_text()
+    dearest = best["usd_per_million_tokens_high"] / best["usd_per_million_tokens"]
     for words in (
         f"${730 * best['usd_per_hour']:,.0f}",
+        f"to ${730 * best['usd_per_hour'] * dearest:,.0f}",
+        "A million tokens, in and out",
         "These figures are estimates",
         "from release 1 of",
         "$3 per GPU and hour",
