@@ -75,16 +75,16 @@ def _best(options: pl.DataFrame, subject: str) -> Iterator[str]:
     )
     machine = names.machine(top, top["gpu_count"])
     yield f"For {subject}, the {quality} measured set-up is {machine}: {', '.join(_facts(top))}."
-    if fleet := cheaper_fleet(options):
-        yield (
-            f"But your load would leave it partly idle, and rank {fleet['rank']} carries it for "
-            f"the least: {names.machine(fleet, fleet['gpus_needed'])}, at "
-            f"${fleet['usd_per_hour']:,.2f} an hour."
-        )
     if cost and top["price_from"] != "your own":
         yield f"The price is from {top['price_from']}."
     if top["throughput_from"] not in (None, "reported"):
         yield f"Its throughput is derived from its {top['throughput_from']}."
+    if fleet := cheaper_fleet(options):
+        yield (
+            f"Your load would leave that set-up partly idle, and rank {fleet['rank']} carries it "
+            f"for the least: {names.machine(fleet, fleet['gpus_needed'])}, at "
+            f"${fleet['usd_per_hour']:,.2f} an hour."
+        )
     unpriced = options["usd_per_million_output_tokens"].null_count()
     if unpriced and measure == "output_throughput_per_gpu":
         verb = "meets the limits but has" if unpriced == 1 else "meet the limits but have"

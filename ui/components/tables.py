@@ -127,8 +127,11 @@ def _readable(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _format(column: pl.Series, label: str, widest: int) -> Any:
     """Streamlit would size a column by a sample of its rows, and cut the others off."""
-    is_text = column.dtype == pl.String
-    longest = max(column.str.len_chars().drop_nulls(), default=0) if is_text else 5
+    decimals, longest = _decimals(column), 5
+    if column.dtype == pl.String:
+        longest = max(column.str.len_chars().drop_nulls(), default=0)
+    elif column.dtype.is_numeric():
+        longest = max((len(f"{one:,.{decimals}f}") for one in column.drop_nulls()), default=0)
     width = min(widest, round(max(_LETTER_PX * longest, _HEADING_LETTER_PX * len(label))) + 22)
     if isinstance(column.dtype, pl.Datetime):
         return st.column_config.DatetimeColumn(
@@ -138,12 +141,16 @@ def _format(column: pl.Series, label: str, widest: int) -> Any:
         return st.column_config.DateColumn(label, format="D MMM YYYY", width=max(width, 95))
     if not column.dtype.is_numeric():
         return st.column_config.Column(label, width=width)
-    decimals = 0
-    if column.dtype.is_float():  # Its smallest value gets three significant digits.
-        smallest = min(column.filter(column.is_finite() & (column != 0)).abs(), default=1)
-        most = 2 if column.name.endswith("(%)") else 3 if (column < 0).any() else 5
-        decimals = min(most, max(0, 2 - math.floor(math.log10(smallest))))
     return st.column_config.NumberColumn(label, format=f"%,.{decimals}f", width=width)
+
+
+def _decimals(column: pl.Series) -> int:
+    """Enough to give its smallest value three significant digits."""
+    if not column.dtype.is_float():
+        return 0
+    smallest = min(column.filter(column.is_finite() & (column != 0)).abs(), default=1)
+    most = 2 if column.name.endswith("(%)") else 3 if (column < 0).any() else 5
+    return min(most, max(0, 2 - math.floor(math.log10(smallest))))
 
 
 def _exact(column: pl.Series, label: str) -> Any:

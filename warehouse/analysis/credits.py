@@ -10,7 +10,9 @@ from perflake.warehouse.catalog.relations.serving import RUNS
 from perflake.warehouse.catalog.relations.tables import FILES
 from perflake.warehouse.ids import is_among
 from perflake.warehouse.snapshot import Snapshot
-from perflake.warehouse.words import first_few
+from perflake.warehouse.words import listed
+
+_MOST_NAMED = 5
 
 
 def credits(snapshot: Snapshot, file_ids: Iterable[str] | None = None) -> list[str]:
@@ -33,7 +35,7 @@ def provenance(snapshot: Snapshot, options: pl.DataFrame) -> list[str]:
     excerpts = snapshot[FILES].filter(pl.col("name").str.contains(VANISHED, literal=True))
     gone = options.filter(is_among("file_id", excerpts["file_id"]))["run_id"].to_list()
     return [
-        *([f"No longer among its publisher's newest runs: {first_few(gone, 5)}"] if gone else []),
+        *([f"No longer among its publisher's newest runs: {_some(gone)}"] if gone else []),
         *_caveats(snapshot, options["run_id"].to_list()),
         *(["Prices used, in USD per GPU and hour:", *prices] if prices else []),
         *([f"Data: {'; '.join(makers)}."] if makers else []),
@@ -47,4 +49,9 @@ def _caveats(snapshot: Snapshot, run_ids: list[str]) -> list[str]:
     for run_id in run_ids:
         for caveat in of_run[run_id] or ():
             runs_with.setdefault(caveat, []).append(run_id)
-    return [f"Caveat on {first_few(runs, 3)}: {caveat}" for caveat, runs in runs_with.items()]
+    return [f"Caveat on {_some(runs)}: {caveat}" for caveat, runs in runs_with.items()]
+
+
+def _some(run_ids: list[str]) -> str:
+    more = len(run_ids) - _MOST_NAMED
+    return listed([*run_ids[:_MOST_NAMED], *[f"{more:,} more"] * (more > 0)])

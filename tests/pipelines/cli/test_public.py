@@ -59,6 +59,7 @@ def test_sources_says_why_one_failed_and_what_the_lake_still_has(lake, publisher
 def test_credit_and_licence_travel_into_an_export(public_lake, cli, tmp_path):
     done = cli("export", tmp_path / "out.duckdb", "--lake", public_lake.address)
     assert "UChicago Argonne, LLC (BSD-3-Clause)" in done.err
+    assert "It holds everything: any runs and prices of your own" in done.err
     with duckdb.connect(tmp_path / "out.duckdb", read_only=True) as exported:
         query = "select distinct credit, licence from serving.results where source = 'inferencex'"
         assert exported.sql(query).fetchall() == [("SemiAnalysis InferenceX", "Apache-2.0")]

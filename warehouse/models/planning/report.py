@@ -110,15 +110,12 @@ def _figures(best: Option) -> Iterable[tuple[str, str, str]]:
             month * best[f"usd_per_million_tokens_{end}"] / best["usd_per_million_tokens"]
             for end in ("low", "high")
         )
+        work = f"{_HOURS_A_MONTH} hours of rent. The same work may take ${low:,.0f} to ${high:,.0f}"
+        yield "A month", f"${month:,.0f}", work
         yield (
-            f"A month of {_HOURS_A_MONTH} hours",
-            f"${month:,.0f}",
-            f"The same work may take ${low:,.0f} to ${high:,.0f}",
-        )
-        yield (
-            "A million tokens, in and out",
+            "A million tokens",
             f"${number(best['usd_per_million_tokens'])}",
-            interval(best, "cost"),
+            f"in and out, {interval(best, 'cost')}",
         )
     yield "GPUs", f"{best['total_gpus']:,}", best["hardware"]
     yield "First token", f"{number(best['ttft_ms'])} ms", interval(best, "ttft")

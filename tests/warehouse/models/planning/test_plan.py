@@ -234,7 +234,6 @@ def test_the_report_stands_alone_and_keeps_text_as_text(plan, tmp_path, page):
     for words in (
         f"${730 * best['usd_per_hour']:,.0f}",
         f"to ${730 * best['usd_per_hour'] * dearest:,.0f}",
-        "A million tokens, in and out",
         "These figures are estimates",
         "from release 1 of",
         "$3 per GPU and hour",
