@@ -26,10 +26,10 @@ def of_serving(found: Changes) -> Row | None:
             "change_pct": 100 * (row["ratio"] - 1),
             "versions": wording.versions(row),
             "setup": _setup(row),
+            "change_id": row["change_id"],
             "before": row["value_before"],
             "after": row["value_after"],
             "unit": row["unit"],
-            "change_id": row["change_id"],
         }
         for row, *_ in found.figures.values()
     ]
