@@ -104,7 +104,13 @@ def errors_by_setup(snapshot: Snapshot) -> pl.DataFrame:
     return snapshot.frame("from estimates.serving_errors order by is_moe, model_family, runs desc")
 
 
-def errors(snapshot: Snapshot) -> pl.DataFrame:
+def journaled(snapshot: Snapshot) -> int:
+    """How many predictions the journal has. It changes with a backtest that makes no release."""
+    return int(snapshot.frame("select count(*) from journal.predictions").item())
+
+
+def errors(snapshot: Snapshot, _journaled: int) -> pl.DataFrame:
+    """The count only tells a cache one backtest from the next."""
     return snapshot.frame("""
         select is_moe, count(*) as runs,
             median(abs(tpot_error_pct)) as tpot, median(abs(ttft_error_pct)) as ttft

@@ -237,8 +237,8 @@ if found.sides:
     show_breakdown(found)
 
 st.header("Estimated against measured")
-snapshot = release.current()  # A backtest writes to the journal, so its answers are not kept.
-if (errors := explanations.errors(snapshot)).height:
+snapshot = release.current()
+if (errors := release.ask(explanations.errors, explanations.journaled(snapshot))).height:
     st.text("\n".join(map(error_in_words, errors.to_dicts())))
     text.note("The model was fitted to the corpus's runs, so expect larger errors on your own.")
     if filters.switch("Show the runs, and the error by model, device and engine", "runs"):
