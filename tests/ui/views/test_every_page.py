@@ -60,7 +60,7 @@ def test_the_serving_page_accounts_for_every_run_and_ranks_without_a_gpu_count(l
     runs = point("H200", 4, 10, gpus=None) + point("H200", 64, 40, gpus=None)
     ingest(lake, write(tmp_path / "runs.jsonl", runs))
     app = visit(lake, "serving", min_speed=50)
-    assert "H200 SXM: 397 tok/s in all, 100 tok/s per user" in answer(app)
+    assert "H200 SXM: 397 tok/s in all, 100 ms to the first token, 100 tok/s per" in answer(app)
     assert "2 runs of qwen-3-32b: 1 qualified, 1 missed a limit." in said(app)
     assert "--set gpu_count=N" in said(app)
 
