@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from perflake.ui.components import names, release, text, url
+from perflake.ui.components import download, names, release, text, url
 from perflake.ui.queries import runs, sources
 from perflake.warehouse.catalog.setup import INFERRED
 
@@ -46,14 +46,11 @@ def _show_lines(source: sources.Source, place: tuple[str, int]) -> None:
     is_long = source.numbered.count("\n") >= _LINES_IN_VIEW or len(source.numbered) > 2000
     st.code(source.numbered, language=None, wrap_lines=True, height=360 if is_long else "content")
     if source.is_cut:
-        st.download_button(
+        download.button(
             "These lines are too long to show whole. Download them.",
             partial(sources.whole_text, release.current(), *place),
             "source.txt",
-            key=text.key("lines"),
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
+            text.key("lines"),
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import names, source, text
+from perflake.ui.components import download, names, source, text
 from perflake.ui.components.arrangement import Arrangement
 from perflake.warehouse.catalog import checks
 from perflake.warehouse.exports import distinct, write_csv
@@ -71,16 +71,8 @@ def show(
         key=table.key(),
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button(
-            "Download CSV",
-            partial(as_csv, table.shown),
-            f"{name}.csv",
-            "text/csv",
-            key=f"download_{name}",
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
-        )
+        make = partial(as_csv, table.shown)
+        download.button("Download CSV", make, f"{name}.csv", f"download_{name}", "text/csv")
         hints = (table.cut(order), has_source and "Tick a row to see its source.")
         if hint := " ".join(hint for hint in hints if hint):
             text.note(hint)

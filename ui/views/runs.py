@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 import streamlit as st
 
-from perflake.ui.components import filters, names, release, tables, text
+from perflake.ui.components import download, filters, names, release, tables, text
 from perflake.ui.components import runs as table
 from perflake.ui.queries import runs
 from perflake.warehouse.words import counted
@@ -31,14 +31,12 @@ if (found := runs.matching(found, search)).is_empty():
     text.end(f"None of the {counted(every.height, 'run')} has all of that. Try fewer words.")
 
 snapshot = release.current()
-st.download_button(
+download.button(
     "Download every figure",
     lambda: tables.as_csv(runs.exact_figures(snapshot, found)),
     "figures.csv",
+    "download_every_figure",
     "text/csv",
-    on_click="ignore",
-    type="tertiary",
-    icon=":material/download:",
 )
 if run := table.show(found):
     text.answer(table.in_words(run), run["conditions"] and f"Conditions: {run['conditions']}.")
